@@ -1,0 +1,112 @@
+"""What `raspc`, `eliza` and `knn-lm` share: help, exit codes, error messages and the chat loop."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from compiler import __version__
+
+Handler = Callable[[argparse.Namespace], int | None]
+
+# Failures that the user can mend. Anything else is a bug, and keeps its traceback.
+USER_ERRORS = (ValueError, OSError, NotImplementedError, ImportError, MemoryError)
+
+_CONTROL_CHARACTERS = {
+    code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"
+}
+
+
+class Commands:
+    """A program with subcommands."""
+
+    def __init__(self, program: str, description: str) -> None:
+        self._parser = argparse.ArgumentParser(prog=program, description=description)
+        self._parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+        self._commands = self._parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(self, name: str, handler: Handler, example: str) -> argparse.ArgumentParser:
+        """Adds a subcommand, described by its handler's docstring."""
+        parser = self._commands.add_parser(
+            name, help=handler.__doc__, description=handler.__doc__, epilog=f"example: {example}"
+        )
+        parser.set_defaults(handler=handler)
+        return parser
+
+    def run(self, argv: Sequence[str] | None) -> int:
+        """Runs the chosen subcommand and returns the exit code."""
+        arguments = self._parser.parse_args(argv)
+        try:
+            code = arguments.handler(arguments) or 0
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            return 130
+        except BrokenPipeError:
+            # Python flushes once more on exit, and would report the closed pipe then.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except USER_ERRORS as error:
+            report(error)
+            return 1
+        return code
+
+
+def positive(text: str) -> int:
+    """An argument type: a whole number above zero."""
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def printable(text: Any) -> str:
+    """Text with control characters spelled out, so that it cannot steer a terminal."""
+    return str(text).translate(_CONTROL_CHARACTERS)
+
+
+def report(error: BaseException) -> None:
+    """Prints an error's cause on standard error."""
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    else:
+        message = "out of memory" if isinstance(error, MemoryError) else str(error)
+    print(f"error: {printable(message)}", file=sys.stderr)
+
+
+def converse(reply: Callable[[str], str], greeting: str = "") -> int:
+    """Answers standard input line by line, and returns the exit code.
+
+    A turn that raises `ValueError` is reported and the chat goes on. In a pipe it prints an
+    empty line, so that line n of the output still answers line n of the input.
+    """
+    interactive = sys.stdin.isatty()
+    if interactive and greeting:
+        print(printable(greeting))
+    failed = False
+    try:
+        for line in _typed_lines() if interactive else _piped_lines():
+            try:
+                print(printable(reply(line)), flush=True)
+            except ValueError as error:
+                failed = True
+                report(error)
+                if not interactive:
+                    print(flush=True)
+    except (EOFError, KeyboardInterrupt):
+        if not interactive:
+            raise
+        print()
+    return int(failed and not interactive)
+
+
+def _typed_lines() -> Iterator[str]:
+    with suppress(ImportError):  # Windows has no readline; its console edits lines itself.
+        import readline  # noqa: F401
+    while True:
+        yield input("> ")
+
+
+def _piped_lines() -> Iterator[str]:
+    for line in sys.stdin:
+        yield line.removeprefix("\ufeff").rstrip("\r\n")

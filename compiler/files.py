@@ -1,0 +1,39 @@
+"""Reading users' text and writing files whole, for all three commands."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+def read_text(path: StrPath, max_bytes: int) -> str:
+    """A UTF-8 file's text, without its BOM and with every line ending in a line feed."""
+    path = Path(path)
+    if path.stat().st_size > max_bytes:
+        raise ValueError(f"{path}: larger than the limit of {max_bytes:,} bytes")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """A temporary file to write, which takes the place of `path` only if the block ends well."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix stays last, for writers that choose a format by it.
+    draft = path.with_name(f".{path.stem}.{os.urandom(6).hex()}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        if error.filename is None or Path(error.filename) == draft:
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+        raise
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,71 @@
+"""A 1966 ELIZA script as data. Words are normalised; `line` is a line of the script's file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """`(* A B)`: one listed word. With no words it is a sublist that never matches."""
+
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """`(/T U)`: one word that bears any listed tag."""
+
+    tags: tuple[str, ...]
+
+
+# 0 matches any number of words, and a positive n exactly n.
+Pattern = tuple[str | int | OneOf | Tagged, ...]
+# A number k copies the words that the pattern's element k matched, counting from 1.
+Template = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Reassembly:
+    """A reply (template only), `(=K)` (link only), `PRE` (both) or `NEWKEY` (neither)."""
+
+    template: Template | None
+    link: str | None
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A pattern, and the reassemblies that answer it in turn."""
+
+    pattern: Pattern
+    reassemblies: tuple[Reassembly, ...]
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """All that a script says about one word. `link` is followed when no pattern matches."""
+
+    keyword: str
+    substitute: str | None = None
+    rank: int = 0
+    tags: tuple[str, ...] = ()
+    decompositions: tuple[Decomposition, ...] = ()
+    link: str | None = None
+    line: int = field(default=0, compare=False)
+
+    @property
+    def active(self) -> bool:
+        """Whether the word goes on the keystack."""
+        return bool(self.decompositions) or self.link is not None
+
+
+@dataclass(frozen=True)
+class Script:
+    """A whole script. `memories` has four decompositions, each with one reply."""
+
+    greeting: tuple[str, ...]
+    rules: Mapping[str, Rule]
+    memory_keyword: str
+    memories: tuple[Decomposition, ...]
+    none: Rule
