@@ -1,0 +1,99 @@
+"""The synthetic ELIZA in plain Python."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from functools import lru_cache
+
+from eliza.patterns import Matcher, Words, fill
+from eliza.script import Template
+from eliza.synthetic.script import ELIZA, END, USER, SyntheticScript
+
+# Sampling and scoring start a conversation afresh many thousand times on one script.
+_matcher = lru_cache(maxsize=4096)(Matcher)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One exchange, and how its reply came about. Turns count from 0."""
+
+    words: Words
+    reply: Words
+    rule: int  # the template that the input matched: the null template on a dequeue
+    earlier_matches: int  # of that template
+    queue_depth: int  # memories that waited before this turn
+    recalled: int | None  # on a dequeue, the turn whose input is recalled
+    reassembly: int  # among the rule's reassemblies, or among the memory's on a dequeue
+    template: Template  # that reassembly itself
+    groups: list[Words]  # what it copies from
+
+    @property
+    def prompt(self) -> list[str]:
+        """The turn's tokens up to where a model takes over."""
+        return [USER, *self.words, END, ELIZA]
+
+    @property
+    def tokens(self) -> list[str]:
+        """All of the turn's tokens."""
+        return [*self.prompt, *self.reply, END]
+
+
+class SyntheticConversation:
+    """A conversation with a synthetic script."""
+
+    def __init__(self, script: SyntheticScript) -> None:
+        self.turns = 0
+        self.matches: Counter[int] = Counter()  # by rule; the null template's include dequeues
+        self.dequeues = 0
+        self.memories: deque[tuple[int, list[Words]]] = deque()  # each a turn, and its groups
+        self._script = script
+        self._matchers = [_matcher(rule.pattern) for rule in script.rules]
+
+    def reply(self, text: str) -> str:
+        """The answer to one input, without `E` and `.`."""
+        return " ".join(self.respond(self._script.split_words(text)).reply)
+
+    def respond(self, words: Words) -> Turn:
+        """Takes one turn."""
+        turn = self.preview(words)
+        self.commit(turn)
+        return turn
+
+    def preview(self, words: Words) -> Turn:
+        """The turn that this input would make. The conversation stays as it is."""
+        script = self._script
+        rule, groups = self._first_match(words)
+        templates, count, recalled = script.rules[rule].reassemblies, self.matches[rule], None
+        if rule == script.null_rule:
+            if self.memories:
+                templates, count = script.memory_reassemblies, self.dequeues
+                recalled, groups = self.memories[0]
+            elif not script.dequeues_advance_null:
+                count -= self.dequeues
+        reassembly = count % len(templates)
+        return Turn(
+            words=words,
+            reply=fill(templates[reassembly], groups),
+            rule=rule,
+            earlier_matches=self.matches[rule],
+            queue_depth=len(self.memories),
+            recalled=recalled,
+            reassembly=reassembly,
+            template=templates[reassembly],
+            groups=groups,
+        )
+
+    def commit(self, turn: Turn) -> None:
+        """Takes the turn that `preview` last gave."""
+        self.matches[turn.rule] += 1
+        if turn.rule == self._script.memory_rule:
+            self.memories.append((self.turns, turn.groups))
+        elif turn.recalled is not None:
+            self.memories.popleft()
+            self.dequeues += 1
+        self.turns += 1
+
+    def _first_match(self, words: Words) -> tuple[int, list[Words]]:
+        for rule, matcher in enumerate(self._matchers):
+            if (groups := matcher.decompose(words)) is not None:
+                return rule, groups
+        raise ValueError("no template matches the input: the script lacks the null template")
