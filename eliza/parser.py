@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NoReturn
 
 from eliza.script import Decomposition, OneOf, Pattern, Reassembly, Rule, Script, Tagged, Template
@@ -29,7 +30,7 @@ class ScriptError(ValueError):
         return f"{place}: {self.cause}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Node:
     """A symbol, a number, or a bracketed list, whose `text` is `(` and which has `items`."""
 
@@ -100,9 +101,10 @@ class _Parser:
     def _nodes(self, text: str) -> list[_Node]:
         """The script's top-level nodes, with all that they hold."""
         open_lists: list[list[_Node]] = [[]]
+        normalised = cache(normalise)  # most tokens are repeats
         for line, content in enumerate(re.split(r"\r\n?|\n", text), 1):
             for token in _TOKEN.findall(content.partition(";")[0]):
-                node = _Node(normalise(token), line)
+                node = _Node(normalised(token), line)
                 if node.is_list:
                     if len(open_lists) > MAX_NESTING:
                         self._fail(

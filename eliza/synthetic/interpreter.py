@@ -16,6 +16,7 @@ _matcher = lru_cache(maxsize=4096)(Matcher)
 class Turn:
     """One exchange, and how its reply came about. Turns count from 0."""
 
+    index: int
     words: Words
     reply: Words
     rule: int  # the template that the input matched: the null template on a dequeue
@@ -35,6 +36,20 @@ class Turn:
     def tokens(self) -> list[str]:
         """All of the turn's tokens."""
         return [*self.prompt, *self.reply, END]
+
+
+def turn_type(turn: Turn, script: SyntheticScript) -> str:
+    """The name that the paper's files give to this kind of turn."""
+    reassemblies = len(script.rules[turn.rule].reassemblies)
+    if turn.rule == script.null_rule:
+        return "none" if turn.recalled is None else "dequeue"
+    if turn.index == 0:
+        return "first_turn"
+    if turn.earlier_matches == 0 or reassemblies == 1:
+        return "multi_turn_single_template"
+    if turn.earlier_matches < reassemblies:
+        return "multi_turn_multi_template"
+    return "multi_turn_cycling"
 
 
 class SyntheticConversation:
@@ -71,6 +86,7 @@ class SyntheticConversation:
                 count -= self.dequeues
         reassembly = count % len(templates)
         return Turn(
+            index=self.turns,
             words=words,
             reply=fill(templates[reassembly], groups),
             rule=rule,
@@ -86,7 +102,7 @@ class SyntheticConversation:
         """Takes the turn that `preview` last gave."""
         self.matches[turn.rule] += 1
         if turn.rule == self._script.memory_rule:
-            self.memories.append((self.turns, turn.groups))
+            self.memories.append((turn.index, turn.groups))
         elif turn.recalled is not None:
             self.memories.popleft()
             self.dequeues += 1

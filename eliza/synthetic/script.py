@@ -7,6 +7,7 @@ element k counting from 1, as in a 1966 script.
 import string
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from eliza.script import OneOf, Pattern, Template
 
@@ -62,7 +63,12 @@ class SyntheticScript:
         words = text.split()
         if unknown := set(words).difference(self.words):
             raise ValueError(
-                f"{min(unknown, key=words.index)[:40]!r} is not a word of this script; "
-                "type lower-case letters with spaces between them, such as 'a b c'"
+                f"{min(unknown, key=words.index)[:40]!r} is not a word of this script, whose "
+                "words are lower-case letters with spaces between them, as in 'a b c'"
             )
         return words
+
+
+def literal_prefix(template: Template) -> list[str]:
+    """The words of a reassembly before its first copy."""
+    return [str(word) for word in takewhile(lambda element: isinstance(element, str), template)]

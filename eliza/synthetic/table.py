@@ -50,7 +50,8 @@ def _find_header(
     missing = list(columns)
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
         for delimiter in ",;\t":
-            names = [_column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter))]
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            names = list(map(_column_name, cells))
             missing = min(missing, [name for name in columns if name not in names], key=len)
             if not missing:
                 if repeated := [name for name in columns if names.count(name) > 1]:
