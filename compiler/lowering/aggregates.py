@@ -1,0 +1,181 @@
+"""What attention computes: a fetched value, a count, an existence test or a mean."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from compiler import limits
+from compiler.ir import ROUNDING, ZERO, Form, Head
+from compiler.lowering import logic
+from compiler.lowering.axes import Axis, FetchedAxis, ScalarAxis, fetch
+from compiler.lowering.maps import shallow
+from compiler.lowering.piecewise import power_of_two, step
+from compiler.lowering.selectors import Relation, Selection
+from compiler.lowering.values import Number, Table, Value, is_number
+
+# A sum of this many float32 terms stays well within 1e-5; a longer one is split into blocks.
+_SHORT_SUM = 96
+
+
+def lower_width(selection: Selection) -> Table:
+    counts = np.arange(selection.circuit.length + 1)
+    axis = ScalarAxis(selection.circuit, _reciprocal(selection), 1 / (counts + 1), relative=True)
+    distinct = isinstance(selection, Relation) and selection.ranks
+    return Table(axis, counts, counts.tolist(), distinct)
+
+
+def lower_exists(selection: Selection, flag: Form) -> logic.Flag:
+    """The mean of a flag is exactly 0 if it holds nowhere, and else at least about 1 / length."""
+    circuit = selection.circuit
+    if selection.single:
+        return logic.Flag(circuit, fetch(circuit, selection.head, flag, 0), None, None)
+    if flag.hi == 0:
+        return logic.Flag(circuit, ZERO, None, None)
+    share = circuit.attend(selection.head, flag, 0, error=circuit.length * ROUNDING)
+    return logic.negation(logic.at_least_zero(circuit, share * -power_of_two(2 * circuit.length)))
+
+
+def lower_aggregate(selection: Selection, value: Value, default: Any, indices: Form) -> Value:
+    if selection.single:
+        return _fetched(selection.head, value, default)
+    if isinstance(value, Table) and not any(map(is_number, value.values)):
+        _guard_several(selection, Form.constant(1))
+        return _fetched(selection.head, value, default)
+    return _Mean(selection, value, default, indices).value()
+
+
+def _reciprocal(selection: Selection) -> Form:
+    """1 / (width + 1): the share of attention that BOS gets."""
+    return selection.circuit.attend(selection.counting_head, ZERO, 1, error=4 * ROUNDING)
+
+
+def _guard_several(selection: Selection, any_unaveraged: Form) -> None:
+    # With the flag set, this is 0 for one position and at least 1 for several.
+    selection.circuit.guard(
+        any_unaveraged * 3 - _reciprocal(selection) * 6,
+        "it aggregates several values that are not all numbers",
+    )
+
+
+def _fetched(head: Head, value: Value, default: Any) -> Value:
+    circuit = value.circuit
+
+    def tabulate() -> Table:
+        source = value.table
+        return shallow(Table.of(FetchedAxis(circuit, head, source), [*source.values, default]))
+
+    if isinstance(value, Table) or not (default is None or is_number(default)):
+        return tabulate()
+    kind = value.kind if type(default) is value.kind else None
+    form = fetch(circuit, head, value.form, default or 0)
+    missing = ZERO
+    if default is None or value.missing.hi > 0:
+        missing = fetch(circuit, head, value.missing, default is None)
+    return Number(circuit, form, kind, missing, None if kind else tabulate)
+
+
+class _Mean:
+    """An aggregate of numbers over any number of positions.
+
+    Values that are not numbers travel beside the mean as a code from 1 up. The code is exact,
+    because an input that selects one of them along with anything else is refused.
+    """
+
+    def __init__(self, selection: Selection, source: Value, default: Any, indices: Form) -> None:
+        self.circuit = circuit = selection.circuit
+        self.selection, self.source, self.default = selection, source, default
+        if isinstance(source, Number):
+            number, code = source.form, source.missing
+            self.others: list[Any] = [None] if code.hi > 0 else []
+        else:
+            self.others = [value for value in source.values if not is_number(value)]
+            unaveraged = np.array([not is_number(value) for value in source.values])
+            number = source.mapped([v if is_number(v) else 0 for v in source.values]).number.form
+            code = source.realize(unaveraged.cumsum() * unaveraged)
+        if self.others:
+            found = lower_exists(selection, step(circuit, code - 1))
+            _guard_several(selection, found.form)
+        if not is_number(default) and default not in self.others:
+            self.others.append(default)
+        fallback = 0 if is_number(default) else self.others.index(default) + 1
+        self.code = circuit.attend(selection.head, code, fallback, 0) if self.others else ZERO
+        self.form = self._averaged(number, default if is_number(default) else 0, indices)
+
+    def value(self) -> Value:
+        if any(other is not None for other in self.others):
+            return self._table()
+        return Number(self.circuit, self.form, None, self.code, self._table)
+
+    def _averaged(self, number: Form, default: float, indices: Form) -> Form:
+        circuit, length = self.circuit, self.circuit.length
+        # Errors grow with the size of the terms, so values far from zero are moved to it.
+        base = min(max(number.lo, 0), number.hi)
+        number, default = number - base, default - base
+        size = max(-number.lo, number.hi)
+        blocks = 1 if length <= _SHORT_SUM else min(math.ceil(length / 64), math.isqrt(length))
+        width = math.ceil(length / blocks)
+        # Adding zeros is exact, so a dimension that sums one block has only that block's error.
+        reached = [step(circuit, indices - block * width) for block in range(blocks)] + [ZERO]
+        parts = []
+        for block in range(blocks):
+            inside = (reached[block] - reached[block + 1]).within(0, 1)
+            part = logic.one_of(circuit, [inside - 1, -inside], [number, ZERO])
+            parts.append(number if blocks == 1 else part)
+        error = max(part.error for part in parts) + (width + 4) * ROUNDING * size
+        error += Form.constant(default).error + ROUNDING**2
+        head = self.selection.head
+        means = [
+            circuit.attend(head, part, 0 if block else default, error / blocks)
+            for block, part in enumerate(parts)
+        ]
+        lo, hi = min(number.lo, default), max(number.hi, default)
+        if blocks == 1:
+            return means[0] + base
+        # The blocks' shares of the mean, and so of its error, add up to one mean.
+        total = Form.sum(means) - lo
+        error += 2 * (blocks + 4) * ROUNDING * (size + abs(default))
+        return circuit.rectify([(total, 1)], 0, hi - lo, error) + lo + base
+
+    def _table(self) -> Table:
+        """Every value that the evaluator can give. One selected value keeps its type."""
+        singles = [value for value in self.source.table.values if is_number(value)]
+        several = _means(np.unique(np.array(singles, float)), self.circuit.length)
+        singles += [self.default] if is_number(self.default) else []
+        spacing = power_of_two(2 * max(-self.form.lo, self.form.hi) + 1)
+        points = np.concatenate(
+            [several, np.array(singles, float), -spacing * np.arange(1, len(self.others) + 1)]
+        )
+        form = self.form - self.code * spacing
+
+        @cache
+        def finer() -> Axis:
+            # Moves the means of several away from the single values that they equal.
+            is_several = lower_width(self.selection).realize(np.arange(self.circuit.length + 1) > 1)
+            moved = points + spacing * (np.arange(len(points)) < len(several))
+            return ScalarAxis(self.circuit, form + is_several * spacing, moved)
+
+        axis = ScalarAxis(self.circuit, form, points, finer=finer)
+        return Table.of(axis, [*several.tolist(), *singles, *self.others])
+
+
+def _means(values: np.ndarray, length: int) -> np.ndarray:
+    """The means of two to `length` of the values, summed in float64 as the evaluator does."""
+    sums, means, work = values, [np.zeros(0)], 0
+    remedy = "keep it numerical, use a shorter max_seq_len, or select one position (ops.last)"
+    for count in range(2, length + 1):
+        work += len(sums) * len(values)
+        limits.require(work, 8 * limits.TABLE_ENTRIES, "sums behind a mean", remedy)
+        sums = np.unique(np.add.outer(sums, values))
+        means.append(sums / count)
+    distinct = np.unique(np.concatenate(means))
+    if (values * 2**20 % 1).any():
+        # These sums round, in a way that differs between Python versions. Listing neighbours
+        # makes any result that depends on the rounding a refusal.
+        blur = np.abs(values).max() * length * 2.0**-52
+        distinct = np.unique([distinct - blur, distinct, distinct + blur, distinct.round(12)])
+    limits.require(len(distinct), limits.TABLE_ENTRIES, "possible means", remedy)
+    return distinct

@@ -1,0 +1,240 @@
+"""Elementwise expressions: maps, sequence maps, tables and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from tracr.rasp import rasp
+
+from compiler import limits
+from compiler.errors import CompileError
+from compiler.ir import ZERO, Form
+from compiler.lowering import logic
+from compiler.lowering.axes import PairAxis, ScalarAxis
+from compiler.lowering.values import Number, Table, Value, attempt, is_number
+
+Function = Callable[..., Any]
+
+# Up to this many pairs, a table is as quick as arithmetic and knows the values precisely.
+_SMALL_TABLE = 2**14
+# Tables that rest on tables are realised recursively; this bounds the recursion.
+_NESTING = 24
+
+
+def _operator_codes(other: Any, *names: str) -> dict[Any, str]:
+    return {getattr(rasp.tokens, f"__{name}__")(other).f.__code__: name for name in names}
+
+
+# tracr's operators wrap small lambdas. Their code objects say which operator made a map.
+_COMPARISONS = _operator_codes(0, "lt", "le", "eq", "ne", "gt", "ge")
+_AFFINE = _operator_codes(1, "add", "radd", "sub", "rsub", "mul", "rmul", "truediv")
+_LOGICAL = _operator_codes(rasp.indices, "and", "or")
+_LINEAR = {
+    *_operator_codes(rasp.indices, "add", "sub"),
+    rasp.LinearSequenceMap(rasp.tokens, rasp.indices, 1, 1).f.__code__,
+}
+_NOT = {(~rasp.tokens).f.__code__, rasp.sop_not(rasp.tokens).f.__code__}
+_FUSED = (~~rasp.tokens).f.__code__
+
+
+def lower_map(function: Function, operand: Value) -> Value:
+    """Applies the parts of a fused map as arithmetic while that is possible, then tabulates."""
+    steps = _unfused(function)
+    while steps and isinstance(operand, Number):
+        result = None
+        with suppress(CompileError):
+            result = _arithmetic(steps[0], operand)
+        if result is None:
+            break
+        operand, steps = result, steps[1:]
+    return _tabulated(steps, operand) if steps else operand
+
+
+def lower_sequence_map(function: Function, left: Value, right: Value) -> Value:
+    code = getattr(function, "__code__", None)
+    tables = isinstance(left, Table) and isinstance(right, Table)
+    if not (tables and left.table.axis is right.table.axis):
+        with suppress(CompileError):
+            if code in _LOGICAL and left.kind is right.kind is bool:
+                join = logic.conjunction if _LOGICAL[code] == "and" else logic.disjunction
+                return join(logic.as_flag(left), logic.as_flag(right))
+            small = tables and len(left.table) * len(right.table) <= _SMALL_TABLE
+            if code in _LINEAR and not small and (result := _linear(function, left, right)):
+                return result
+    return _tabulated_pair(function, left.table, right.table)
+
+
+def lower_table(keys: Table, entries: Mapping[Any, Any], default: Any) -> Table:
+    """Takes time by the entries, not by the keys' possible values."""
+    chosen = np.full(len(keys) + 1, -1)
+    chosen[:-1] = 0
+    results = [default]
+    for key, result in [*entries.items(), (None, None)]:
+        if key in keys.positions:
+            chosen[keys.positions[key]] = len(results)
+            results.append(result)
+    used, index = np.unique(chosen[:-1], return_inverse=True)
+    return Table.of(keys.axis, [results[n] for n in used], np.append(index, -1)[keys.index])
+
+
+def lower_cases(operands: Sequence[Value], tabulate: Callable[[], Table]) -> Number | None:
+    conditions, options = operands[:-1:2], [*operands[1::2], operands[-1]]
+    if any(condition.kind is not bool for condition in conditions) or not _present(options):
+        return None
+    flags = [logic.as_flag(condition) for condition in conditions]
+    form = logic.first_case(options[0].circuit, flags, [value.number.form for value in options])
+    return _branched(form, options, tabulate)
+
+
+def lower_choose(operands: Sequence[Value], tabulate: Callable[[], Table]) -> Number | None:
+    index, *options = operands
+    if index.kind is not int or not _present(options):
+        return None
+    bits = one_hot(index, len(options) - 1)
+    gates = [bit - 1 for bit in bits] + [(-Form.sum(bits)).within(-1, 0)]
+    form = logic.one_of(index.circuit, gates, [value.number.form for value in options])
+    return _branched(form, options, tabulate)
+
+
+def one_hot(index: Value, count: int) -> list[Form]:
+    """Whether an integer is 0, whether it is 1, and so on."""
+    if isinstance(index, Table) and index.axis.free:
+        return [index.realize(np.asarray(index.numbers) == k) for k in range(count)]
+    return [logic.is_zero(index.circuit, index.number.form - k).form for k in range(count)]
+
+
+def shallow(table: Table) -> Table:
+    """The same table, moved to an axis of its own if it rests on too many others."""
+    if table.axis.nesting <= _NESTING:
+        return table
+    numbers = np.arange(len(table))
+    axis = ScalarAxis(table.circuit, table.realize(numbers), numbers.astype(float))
+    return Table(axis, numbers, table.values, table.distinct)
+
+
+def _present(options: Sequence[Value]) -> bool:
+    """Whether each is always a number, and never None."""
+    return all(
+        value.missing.hi == 0
+        if isinstance(value, Number)
+        else value.numbers is not None and None not in value.positions
+        for value in options
+    )
+
+
+def _branched(form: Form, options: Sequence[Value], tabulate: Callable[[], Table]) -> Number:
+    kinds = {value.kind for value in options}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    return Number(options[0].circuit, form, kind, ZERO, None if kind else tabulate)
+
+
+def _unfused(function: Function) -> list[Function]:
+    """The functions that tracr composed into one map, innermost first."""
+    steps, pending = [], [function]
+    while pending:
+        function = pending.pop()
+        if getattr(function, "__code__", None) is _FUSED:
+            pending += [_captured(function, "f"), _captured(function, "inner_f")]
+        else:
+            steps.append(function)
+    return steps
+
+
+def _captured(function: Any, name: str) -> Any:
+    return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def _arithmetic(function: Function, x: Number) -> Number | None:
+    code, circuit = getattr(function, "__code__", None), x.circuit
+    if code in _AFFINE and is_number(_captured(function, "other")):
+        return _linear(function, x)
+    if code in _NOT and x.kind:
+        return (
+            logic.negation(logic.as_flag(x)) if x.kind is bool else logic.is_zero(circuit, x.form)
+        )
+    if code in _COMPARISONS and x.kind and type(bound := _captured(function, "other")) is int:
+        name, excess = _COMPARISONS[code], x.form - max(x.form.lo - 1, min(bound, x.form.hi + 1))
+        if name in ("eq", "ne"):
+            same = logic.is_zero(circuit, excess)
+            return same if name == "eq" else logic.negation(same)
+        margin = {"ge": excess, "gt": excess - 1, "le": -excess, "lt": -excess - 1}[name]
+        return logic.at_least_zero(circuit, margin)
+    return None
+
+
+def _linear(function: Function, *operands: Value) -> Number | None:
+    """A function known to be affine, whose coefficients are read off at zero and at each one."""
+    probes = np.eye(len(operands) + 1, len(operands), k=-1, dtype=int).tolist()
+    results = [attempt(function, *probe) for probe in probes]
+    if not _present(operands) or not all(is_number(r) and abs(r) < 2**53 for r in results):
+        return None
+    const, *at_one = results
+    terms = [x.number.form * (y - const) for x, y in zip(operands, at_one, strict=True)]
+    form, circuit = Form.sum(terms) + const, operands[0].circuit
+    if all(x.kind for x in operands) and all(type(result) is int for result in results):
+        # Integers far apart are better listed than taken as one range.
+        sizes = [len(x) if isinstance(x, Table) else x.form.hi - x.form.lo + 1 for x in operands]
+        if form.hi - form.lo < np.prod(sizes) or np.prod(sizes) > limits.TABLE_ENTRIES:
+            return Number(circuit, form, int)
+        kind = int
+    else:
+        kind = None
+    if len(operands) == 1:
+        return Number(circuit, form, kind, ZERO, lambda: _tabulated([function], operands[0]))
+    left, right = operands
+    return Number(
+        circuit, form, kind, ZERO, lambda: _tabulated_pair(function, left.table, right.table)
+    )
+
+
+def _tabulated(steps: Sequence[Function], operand: Value) -> Table:
+    def apply(value: Any) -> Any:
+        for function in steps:
+            value = function(value)
+        return value
+
+    table = operand.table
+    return table.mapped([None if x is None else attempt(apply, x) for x in table.values])
+
+
+def _tabulated_pair(function: Function, left: Table, right: Table) -> Table:
+    def apply(x: Any, y: Any) -> Any:
+        return None if x is None or y is None else attempt(function, x, y)
+
+    if len(right) == 1 or len(left) == 1:
+        varying = left if len(right) == 1 else right
+        return varying.mapped([apply(x, y) for x in left.values for y in right.values])
+    if left.axis is right.axis:
+        reached = (left.index >= 0) & (right.index >= 0)
+        pairs, numbers = np.unique(
+            (left.index * len(right) + right.index)[reached], return_inverse=True
+        )
+        index = np.full(len(reached), -1)
+        index[reached] = numbers
+        rows, columns = np.divmod(pairs, len(right))
+        results = [
+            apply(left.values[i], right.values[j]) for i, j in zip(rows, columns, strict=True)
+        ]
+        return Table.of(left.axis, results, index)
+    remedy = "use +, - and comparisons on integers, fewer distinct values or a shorter max_seq_len"
+    limits.require(len(left) * len(right), limits.TABLE_ENTRIES, "pairs of values", remedy)
+    results = [apply(x, y) for x in left.values for y in right.values]
+    numeric = all(is_number(result) and abs(result) < 2**53 for result in results)
+    axis = PairAxis(left.circuit, left, right, np.array(results, float) if numeric else None)
+    table = Table.of(axis, results)
+    grid = table.index.reshape(len(left), len(right))
+    table.distinct = (left.distinct and _decides_row(grid)) or (
+        right.distinct and _decides_row(grid.T)
+    )
+    return shallow(table)
+
+
+def _decides_row(grid: np.ndarray) -> bool:
+    """Whether no result occurs in two rows."""
+    rows = np.broadcast_to(np.arange(len(grid))[:, None], grid.shape)
+    row_of = np.zeros(grid.max() + 2, int)
+    row_of[grid] = rows
+    return bool((row_of[grid] == rows).all())

@@ -1,0 +1,212 @@
+"""What a lowered SOp is: a `Table` of its possible values, or a `Number` with a range.
+
+A table costs nothing until something needs a function of it, so a chain of maps becomes one
+function. A number never lists its values, so arithmetic on positions stays linear. Each converts
+to the other on demand.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from compiler import limits
+from compiler.errors import CompileError
+from compiler.ir import ZERO, Circuit, Form, Inexact
+from compiler.lowering.axes import Axis, ScalarAxis
+
+# Fractions in tables are realised this closely, relative to their size. It leaves most of the
+# 1e-5 promised of a numerical output to the means and sums that follow.
+_PRECISION = 2e-6
+_FLOAT32_SIZES = 1e-25, 1e25
+
+
+@dataclass(frozen=True)
+class Fault:
+    """In place of a value: what the evaluator raises there."""
+
+    message: str
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:  # The function is the user's, and may raise anything.
+        return Fault(f"{type(error).__name__}: {error}")
+
+
+def is_number(value: Any) -> bool:
+    """Whether tracr's evaluator would average it."""
+    return isinstance(value, int | float)
+
+
+class Table:
+    """Entry `e` of the axis stands for `values[index[e]]`, or for nothing if that index is -1."""
+
+    def __init__(
+        self, axis: Axis, index: np.ndarray, values: list[Any], distinct: bool = False
+    ) -> None:
+        self.axis = axis
+        self.index = index
+        self.values = values
+        # Whether no two positions of one input can hold the same value.
+        self.distinct = distinct
+        self.circuit = axis.circuit
+        self.origin = axis.circuit.origin
+        self.realized: list[tuple[np.ndarray, Form]] = []
+
+    @staticmethod
+    def of(axis: Axis, results: Iterable[Any], index: np.ndarray | None = None) -> Table:
+        """The table whose entry `e` is `results[index[e]]`. A fault refuses the input."""
+        numbers, values = _interned(results)
+        faults = {n: value for n, value in enumerate(values) if isinstance(value, Fault)}
+        kept = [n for n in range(len(values)) if n not in faults]
+        if not kept:
+            raise CompileError(f"it fails on every input ({faults[0].message}); mend the program")
+        if all(is_number(values[n]) and values[n] == values[n] for n in kept):
+            kept.sort(key=values.__getitem__)
+        if index is not None:
+            numbers = np.append(numbers, -1)[index]
+        if faults:
+            failing = np.append(np.isin(np.arange(len(values)), list(faults)), np.nan)
+            causes = " or ".join(fault.message for fault in list(faults.values())[:2])
+            axis.circuit.guard(axis.realize(failing[numbers]), causes)
+        renumbered = np.full(len(values) + 1, -1)
+        renumbered[kept] = np.arange(len(kept))
+        return Table(axis, renumbered[numbers], [values[n] for n in kept])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def table(self) -> Table:
+        return self
+
+    def mapped(self, results: Sequence[Any]) -> Table:
+        """The table that has `results[i]` where this one has `values[i]`."""
+        table = Table.of(self.axis, results, self.index)
+        table.distinct = self.distinct and len(table) == len(self)
+        return table
+
+    def realize(self, function: Sequence[float] | np.ndarray, tolerance: float = 0) -> Form:
+        """A form that is `function[i]` where the value is `values[i]`."""
+        function = np.asarray(function, float)
+        with self.circuit.building(self.origin):
+            form = self.axis.realize(np.append(function, np.nan)[self.index], tolerance)
+        if len(self.realized) < 4 and len(function) == len(np.unique(function)):
+            self.realized.append((function, form))
+        return form
+
+    @cached_property
+    def kind(self) -> type | None:
+        """`bool` or `int`, if every value is of exactly that type."""
+        kinds = set(map(type, self.values))
+        return kinds.pop() if kinds in ({bool}, {int}) else None
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        """The values as floats, with None as zero, if they are all numbers of a sane size."""
+        present = [0 if value is None else value for value in self.values]
+        if all(is_number(value) and abs(value) < _FLOAT32_SIZES[1] for value in present):
+            return np.array(present, float)
+        return None
+
+    @cached_property
+    def number(self) -> Number:
+        if self.numbers is None:
+            raise CompileError("its values must be finite numbers; mark it rasp.categorical")
+        size = np.abs(self.numbers).max()
+        if 0 < size < _FLOAT32_SIZES[0]:
+            raise Inexact("its values are too small for float32")
+        whole = not (self.numbers % 1).any()
+        form = self.realize(self.numbers, 0 if whole else _PRECISION * size)
+        missing = self.realize([value is None for value in self.values])
+        return Number(self.circuit, form, self.kind, missing, lambda: self)
+
+    @cached_property
+    def positions(self) -> dict[Any, list[int]]:
+        """Where each value stands in `values`. Equal values of different types stand together."""
+        positions: dict[Any, list[int]] = {}
+        for position, value in enumerate(self.values):
+            positions.setdefault(value, []).append(position)
+        return positions
+
+
+class Number:
+    """A value that is a linear form. Where `missing` is 1 it is None, and the form is zero.
+
+    `kind` is `bool` or `int` if every value is of that type, and then the form is exact. Any
+    other number needs `tabulate` to say which Python values it can take.
+    """
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        form: Form,
+        kind: type | None,
+        missing: Form = ZERO,
+        tabulate: Callable[[], Table] | None = None,
+    ) -> None:
+        if kind and not form.exact:
+            raise Inexact
+        self.circuit = circuit
+        self.form = form
+        self.kind = kind
+        self.missing = missing
+        self.origin = circuit.origin
+        self._tabulate = tabulate
+
+    @property
+    def number(self) -> Number:
+        return self
+
+    @cached_property
+    def table(self) -> Table:
+        with self.circuit.building(self.origin):
+            if self._tabulate:
+                return self._tabulate()
+            assert self.kind
+            lo, hi = math.ceil(self.form.lo), math.floor(self.form.hi)
+            limits.require(hi - lo + 1, limits.TABLE_ENTRIES, "values", "narrow their range")
+            axis = ScalarAxis(self.circuit, self.form, np.arange(lo, hi + 1.0))
+            return Table(axis, np.arange(hi - lo + 1), list(map(self.kind, range(lo, hi + 1))))
+
+
+Value = Table | Number
+
+
+def constant(circuit: Circuit, value: Any) -> Table:
+    return Table.of(ScalarAxis(circuit, ZERO, np.zeros(1)), [value])
+
+
+def _interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Each result's number among the distinct results, and those."""
+    numbers: dict[Any, int] = {}
+    values: list[Any] = []
+    index = []
+    for result in results:
+        key = _identity(result)
+        if key not in numbers:
+            numbers[key] = len(values)
+            values.append(result)
+        index.append(numbers[key])
+    return np.array(index), values
+
+
+def _identity(value: Any) -> Any:
+    """Equal only for values that no function can tell apart: not for 1, 1.0 and True."""
+    kind = type(value)
+    if kind is int or kind is str:
+        return value
+    if kind is float:
+        return kind, (value if value and value == value else repr(value))
+    if isinstance(value, tuple | list):
+        return kind, *map(_identity, value)
+    if kind.__module__.startswith("tracr."):
+        raise CompileError("it compares two SOps with an operator; use rasp.SequenceMap")
+    return kind, (value if isinstance(value, Hashable) else id(value))

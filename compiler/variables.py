@@ -1,0 +1,109 @@
+"""Finds where each expression of a lowered program can be read in the residual stream."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+import numpy as np
+from tracr.rasp import rasp
+
+from compiler.emit import Layout
+from compiler.errors import CompileError
+from compiler.graph import ProgramGraph, operands_of
+from compiler.ir import ZERO, Form
+from compiler.lowering.axes import ScalarAxis
+from compiler.lowering.program import Lowering
+from compiler.lowering.values import Number, Table, Value
+from compiler.symbols import Decoder, Kind, Variable
+
+# An unnamed variable with more values than this is not worth listing them in the model file.
+_LISTED_VALUES = 256
+
+
+def readable(value: Value) -> list[Form]:
+    """Forms from which the value can be decoded."""
+    if isinstance(value, Number) or value.kind:
+        return [value.number.form, value.number.missing]
+    return [value.realize(np.arange(len(value)))]
+
+
+def named_forms(
+    graph: ProgramGraph, lowering: Lowering, alive: Callable[[Form], bool], time: int
+) -> list[Form]:
+    """What more it takes to read the named variables, as far as that adds no layer."""
+    forms = []
+    for expr in graph.expressions:
+        origin = graph.origin(expr)
+        if isinstance(expr, rasp.SOp) and origin and origin.named:
+            value = lowering[expr]
+            if isinstance(value, Table) and _coordinates(value, alive):
+                continue
+            with suppress(CompileError):
+                needed = readable(value)
+                forms += needed if all(form.time <= time for form in needed) else []
+    return forms
+
+
+def list_variables(
+    graph: ProgramGraph, lowering: Lowering, layout: Layout, pinned: Collection[str]
+) -> tuple[Variable, ...]:
+    variables = []
+    for expr in graph.expressions:
+        origin, value = graph.origin(expr), lowering[expr]
+        assert origin
+        if isinstance(expr, rasp.Full) and not origin.named:
+            continue
+        operands = [o for o in operands_of(expr) if not isinstance(o, rasp.Full)]
+        reads = dict.fromkeys(read.name for read in map(graph.origin, operands) if read)
+        decoder = _decoder(value, layout, origin.named) if isinstance(expr, rasp.SOp) else None
+        is_pinned = origin.name in pinned and decoder is not None and decoder.kind != "float"
+        variables.append(
+            Variable(
+                origin.name,
+                origin.named,
+                origin.mechanism,
+                origin.source,
+                tuple(reads),
+                decoder,
+                is_pinned,
+            )
+        )
+    return tuple(variables)
+
+
+def _decoder(value: Value, layout: Layout, named: bool) -> Decoder | None:
+    if isinstance(value, Number):
+        if not (layout.holds(value.form) and layout.holds(value.missing)):
+            return None
+        forms = layout.linear(value.form), layout.linear(value.missing)
+        return Decoder(_KINDS[value.kind], *forms, value.form.error)
+    found = _coordinates(value, layout.holds)
+    if found is None:
+        return None
+    form, points, index = found
+    if value.kind and form.error < 0.25 and np.array_equal(points, value.numbers[index]):  # type: ignore[index]
+        return Decoder(_KINDS[value.kind], layout.linear(form), layout.linear(ZERO))
+    if len(points) > _LISTED_VALUES and not named:
+        return None
+    order = np.argsort(points)
+    values = tuple(value.values[i] for i in index[order])
+    return Decoder(
+        "table", layout.linear(form), points=tuple(points[order].tolist()), values=values
+    )
+
+
+_KINDS: dict[type | None, Kind] = {bool: "bool", int: "int", None: "float"}
+
+
+def _coordinates(
+    table: Table, alive: Callable[[Form], bool]
+) -> tuple[Form, np.ndarray, np.ndarray] | None:
+    """A live form, its possible points, and the index of the table's value at each."""
+    for points, form in table.realized:
+        if alive(form) and 2 * form.error < np.diff(np.sort(points)).min(initial=np.inf):
+            return form, points, np.arange(len(table))
+    axis = table.axis
+    if isinstance(axis, ScalarAxis) and alive(axis.form) and len(axis.points) <= 2**12:
+        reached = table.index >= 0
+        if axis.relative or axis.form.exact:
+            return axis.form, axis.points[reached], table.index[reached]
+    return None

@@ -1,0 +1,125 @@
+"""A transformer's weights, stored sparse. Executors see these and nothing of RASP.
+
+    x = token_embedding[token] + position_embedding[position]
+    for each layer:
+        x += sum over heads of softmax((x @ query) (x @ key)^T) (x @ value) @ output
+        x += relu(x @ mlp_in) @ mlp_out
+    logits = x @ readout
+
+There are no biases and no layer norm. Dimension 0 is one at every token but the first.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """The non-zero entries of a matrix, row by row: int32 indices and float32 values."""
+
+    shape: tuple[int, int]
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @staticmethod
+    def of(
+        shape: tuple[int, int], rows: np.ndarray, columns: np.ndarray, values: np.ndarray
+    ) -> "Matrix":
+        kept = np.flatnonzero(values)
+        kept = kept[np.lexsort((columns[kept], rows[kept]))]
+        indices = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
+        return Matrix(shape, *indices, values[kept].astype(np.float32))
+
+    def dense(self) -> np.ndarray:
+        matrix = np.zeros(self.shape, np.float32)
+        matrix[self.rows, self.columns] = self.values
+        return matrix
+
+    def applied_to(self, x: np.ndarray) -> np.ndarray:
+        """`x @ matrix`, reading only the rows that hold anything."""
+        used, block = self._used_rows
+        return x[..., used] @ block
+
+    @cached_property
+    def _used_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        used, rows = np.unique(self.rows, return_inverse=True)
+        return used, Matrix((len(used), self.shape[1]), rows, self.columns, self.values).dense()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """`query` and `key` are [width, slots], `value` [width, columns], `output` [columns, width]."""
+
+    query: Matrix
+    key: Matrix
+    value: Matrix
+    output: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    heads: tuple[Head, ...]
+    mlp_in: Matrix
+    mlp_out: Matrix
+
+    def matrices(self) -> Iterator[Matrix]:
+        for head in self.heads:
+            yield from (head.query, head.key, head.value, head.output)
+        yield from (self.mlp_in, self.mlp_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """`probes` is [width, 1 + guards]: first whether a numerical output is None, then the guards.
+
+    A probe is set where it exceeds one half, at any token but the first. `key_size` is the size
+    that dense heads are padded to.
+    """
+
+    causal: bool
+    key_size: int
+    token_embedding: Matrix
+    position_embedding: Matrix
+    layers: tuple[Layer, ...]
+    readout: Matrix
+    probes: Matrix
+
+    @property
+    def width(self) -> int:
+        return self.token_embedding.shape[1]
+
+    @property
+    def context(self) -> int:
+        """The most tokens that fit, the first included."""
+        return self.position_embedding.shape[0]
+
+    @property
+    def heads_per_layer(self) -> int:
+        return max(1, *(len(layer.heads) for layer in self.layers))
+
+    @property
+    def mlp_size(self) -> int:
+        return max(1, *(layer.mlp_in.shape[1] for layer in self.layers))
+
+    @property
+    def layer_nonzeros(self) -> int:
+        return sum(len(matrix) for layer in self.layers for matrix in layer.matrices())
+
+    @property
+    def dense_layer_parameters(self) -> int:
+        """The size of the layers once padded, with the biases that Haiku gives them."""
+        inner, width = self.heads_per_layer * self.key_size, self.width
+        attention = 4 * width * inner + 3 * inner + width
+        return len(self.layers) * (attention + 2 * width * self.mlp_size + self.mlp_size + width)
+
+    @property
+    def dense_parameters(self) -> int:
+        rows = self.token_embedding.shape[0] + self.context + self.readout.shape[1]
+        return self.dense_layer_parameters + rows * self.width
