@@ -1,0 +1,119 @@
+"""What every incremental executor does, and the checks that they share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from compiler.errors import InputError
+
+if TYPE_CHECKING:
+    from compiler.model import Model
+
+
+class Executor(ABC):
+    """One growing sequence of tokens on a causal model. `ids` is every token consumed so far.
+
+    A call that raises `InputError` consumes nothing.
+    """
+
+    def __init__(self, model: Model) -> None:
+        require_causal(model)
+        self.model = model
+        self.ids: list[int] = []
+
+    def feed(self, ids: Sequence[int]) -> int:
+        """Consumes the tokens, and returns the greatest output after the last one."""
+        self._consume(self._checked(ids), None)
+        self._require_token()
+        return self._prediction()
+
+    def trace(self, ids: Sequence[int]) -> np.ndarray:
+        """Consumes the tokens, and returns the [len(ids), width] final residual stream."""
+        checked = self._checked(ids)
+        residuals = np.empty((len(checked), self.model.weights.width), np.float32)
+        self._consume(checked, residuals)
+        return residuals
+
+    def generate(self, ids: Sequence[int], stop: int, limit: int) -> list[int]:
+        """Consumes `ids`, then greedily writes and consumes tokens, and returns those.
+
+        It ends after writing `stop` or `limit` tokens, or when the context is full.
+        """
+        weights, checked = self.model.weights, self._checked(ids)
+        if weights.readout.shape[1] != weights.token_embedding.shape[0]:
+            raise ValueError("this model's outputs are not its inputs, so it cannot generate")
+        if not checked:
+            self._require_token()
+        given = len(self.ids) + len(checked)
+        self._generate(checked, stop, max(0, min(limit, weights.context - given)))
+        return self.ids[given:]
+
+    def truncate(self, length: int) -> None:
+        """Forgets everything after the first `length` tokens."""
+        if length < 0:
+            raise ValueError(f"cannot keep {length} tokens")
+        if length < len(self.ids):
+            del self.ids[length:]
+            self._rewind()
+
+    @property
+    def residual(self) -> np.ndarray:
+        """The final residual stream at the last token."""
+        self._require_token()
+        return self._residual()
+
+    @abstractmethod
+    def _consume(self, ids: list[int], residuals: np.ndarray | None) -> None:
+        """Appends to `self.ids`, and fills `residuals` if they are wanted."""
+
+    @abstractmethod
+    def _generate(self, ids: list[int], stop: int, limit: int) -> None:
+        """Appends `ids` and what follows them to `self.ids`. There is room for `limit` more."""
+
+    @abstractmethod
+    def _rewind(self) -> None:
+        """Returns to the state after `self.ids`, which has been cut short."""
+
+    @abstractmethod
+    def _prediction(self) -> int: ...
+
+    @abstractmethod
+    def _residual(self) -> np.ndarray: ...
+
+    def _checked(self, ids: Sequence[int]) -> list[int]:
+        return checked_ids(self.model, ids, len(self.ids))
+
+    def _require_token(self) -> None:
+        if not self.ids:
+            raise InputError("no token has been fed yet")
+
+
+def require_causal(model: Model) -> None:
+    if not model.weights.causal:
+        raise ValueError("only a causal model can run token by token; use model.apply")
+
+
+def checked_ids(model: Model, ids: Sequence[int], start: int) -> list[int]:
+    """The ids as a list, if the model can take them after `start` tokens."""
+    listed = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
+    if not listed:
+        return listed
+    encoder, weights = model.input_encoder, model.weights
+    if start + len(listed) > weights.context:
+        raise InputError(
+            f"{start + len(listed):,} tokens do not fit the context of {weights.context:,}; "
+            "compile for a longer one"
+        )
+    count = weights.token_embedding.shape[0]
+    for extreme in min(listed), max(listed):
+        if not 0 <= extreme < count:
+            raise InputError(f"there is no token {extreme}: ids run from 0 to {count - 1}")
+    if not start and listed[0] != encoder.bos_encoding:
+        raise InputError(f"{encoder.bos_token!r} must come first")
+    if encoder.pad_encoding is not None and encoder.pad_encoding in listed:
+        raise InputError(f"{encoder.pad_token!r} cannot be fed token by token")
+    return listed
