@@ -9,27 +9,35 @@ if TYPE_CHECKING:
     from compiler.evaluator import evaluate
     from compiler.model import Model
     from compiler.modelfile import load
+    from compiler.programs import Program
+    from compiler.verification import Mismatch, verify
 
 __version__ = "0.1.0"
 __all__ = [
     "CompileError",
     "InputError",
+    "Mismatch",
     "Model",
+    "Program",
     "compile_language_model",
     "compile_rasp_to_model",
     "evaluate",
     "load",
+    "verify",
 ]
 
 # Imported on first use, so that running a saved model loads neither tracr nor JAX.
 _HOMES = {
     "CompileError": "errors",
     "InputError": "errors",
+    "Mismatch": "verification",
     "Model": "model",
+    "Program": "programs",
     "compile_language_model": "driver",
     "compile_rasp_to_model": "driver",
     "evaluate": "evaluator",
     "load": "modelfile",
+    "verify": "verification",
 }
 
 

@@ -50,6 +50,7 @@ class ProgramGraph:
     """The expressions that some roots depend on, with an edge from each to its operands."""
 
     def __init__(self, roots: Sequence[rasp.SOp]) -> None:
+        self.output = roots[0]
         self._graph = _walk(roots, operands_of)
         self.expressions = _sorted(self._graph)
         self._origins: dict[int, Origin] = {}
@@ -60,6 +61,9 @@ class ProgramGraph:
 
     def origin(self, expr: rasp.RASPExpr) -> Origin | None:
         return self._origins.get(id(expr))
+
+    def name(self, expr: rasp.RASPExpr) -> str:
+        return self._origins[id(expr)].name
 
     def _describe(self, expr: rasp.RASPExpr, uses: Counter[str]) -> Origin:
         """An expression without a name is called after the named one that it helps to compute."""

@@ -50,7 +50,9 @@ def list_variables(
     for expr in graph.expressions:
         origin, value = graph.origin(expr), lowering[expr]
         assert origin
-        if isinstance(expr, rasp.Full) and not origin.named:
+        if expr is graph.output:
+            value = value.number if rasp.is_numerical(expr) else value
+        elif isinstance(expr, rasp.Full) and not origin.named:
             continue
         operands = [o for o in operands_of(expr) if not isinstance(o, rasp.Full)]
         reads = dict.fromkeys(read.name for read in map(graph.origin, operands) if read)

@@ -1,0 +1,15 @@
+"""The programs that `raspc` knows by name, through the `rasp_eliza.programs` entry point."""
+
+from collections.abc import Callable
+
+from compiler import Program
+from rasp_programs import classics
+
+PROGRAMS: dict[str, Callable[[], Program]] = {
+    "reverse": classics.reverse,
+    "histogram": classics.histogram,
+    "sort": classics.sort,
+    "dyck": classics.dyck,
+    "induction": classics.induction,
+    "addition": classics.addition,
+}
