@@ -109,8 +109,7 @@ class Datastore:
         if queries.shape[1:] != (self.manifest.width,):
             raise ValueError(f"queries of shape {queries.shape}, keys of {self.manifest.width}")
         surplus = _PQ_SURPLUS if isinstance(self.index, faiss.IndexIVFPQ) else 1
-        distances, entries = self.index.search(queries, min(k * surplus, len(self)))
-        distances[entries < 0] = np.inf
+        distances, entries = search_index.nearest(self.index, queries, min(k * surplus, len(self)))
         values = np.zeros(entries.shape, np.int32)
         numbers, rows = np.divmod(entries, 1 << ROW_BITS)
         for number in np.unique(numbers[entries >= 0]):

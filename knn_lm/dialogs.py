@@ -1,5 +1,6 @@
 """Dialogs, read from Taskmaster JSON or from JSON Lines of chat messages."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -71,7 +72,8 @@ def write_dialogs(path: Path, dialogs: Iterable[Dialog]) -> None:
 def stream_dialogs(path: Path) -> Iterator[Dialog]:
     """The dialogs that `write_dialogs` wrote, one at a time."""
     with path.open(encoding="utf-8") as file, parsing(path):
-        for line in file:
+        # An empty file is read as one empty line, which is refused like any other damage.
+        for line in itertools.chain([file.readline()], file):
             yield _dialog(json.loads(line), default_id="")
 
 

@@ -14,7 +14,8 @@ from knn_lm.shards import Entries
 def build_datastore(run: Run, kind: str = "auto", all_tokens: bool = False) -> Datastore:
     """Indexes the training dialogs. `all_tokens` keeps the user's tokens too."""
     total = sum(1 for _ in run.dialogs("train"))
-    stream = entries(run, tqdm(run.dialogs("train"), "index", total, unit=" dialogs"), all_tokens)
+    dialogs = tqdm(run.dialogs("train"), "index", total, unit=" dialogs", disable=None)
+    stream = entries(run, dialogs, all_tokens)
     folder = run.folder / DATASTORE
     return Datastore.build(folder, run.fingerprint, stream, kind, all_tokens=all_tokens)
 

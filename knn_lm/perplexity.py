@@ -16,9 +16,9 @@ class Perplexity:
     """Searches once for every token, and then scores any lambda and temperature."""
 
     def __init__(self, run: Run, datastore: Datastore, dialogs: Sequence[Dialog], k: int) -> None:
-        encoded = map(run.tokenizer.encode, tqdm(dialogs, "perplexity", unit=" dialogs"))
+        shown = tqdm(dialogs, "perplexity", unit=" dialogs", disable=None)
         parts = []
-        for dialog in score(run.network, run.params, encoded):
+        for dialog in score(run.network, run.params, map(run.tokenizer.encode, shown)):
             found = datastore.search(dialog.keys[dialog.in_reply], k)
             right = found.values == dialog.targets[dialog.in_reply, None]
             parts.append((dialog.log_probabilities[dialog.in_reply], found.distances, right))

@@ -47,7 +47,7 @@ def write_replies(
     unread = [_between_replies(run.tokenizer, dialog) for dialog in dialogs]
     texts: list[list[list[str]]] = [[[] for _ in dialogs] for _ in responders]
     by_length = sorted(range(len(dialogs)), key=lambda number: len(unread[number]))
-    with tqdm(desc=label, total=sum(map(len, unread)), unit=" replies") as bar:
+    with tqdm(desc=label, total=sum(map(len, unread)), unit=" replies", disable=None) as bar:
         for start in range(0, len(dialogs), ROWS):
             batch = by_length[start : start + ROWS]
             model = CachedModel(run.network, run.params, ROWS)
@@ -70,7 +70,8 @@ def first_replies(dialogs: Iterable[Dialog], limit: int | None) -> list[Dialog]:
         if limit == 0:
             break
         ends = [place + 1 for place, turn in enumerate(dialog.turns) if turn.by_assistant][:limit]
-        kept.append(Dialog(dialog.id, dialog.turns[: ends[-1]]))
+        if ends:
+            kept.append(Dialog(dialog.id, dialog.turns[: ends[-1]]))
         limit = None if limit is None else limit - len(ends)
     return kept
 

@@ -20,6 +20,7 @@ PROBES = 16
 ROW_BITS = 32
 
 _POINTS_PER_CENTROID = 40
+_QUERIES_PER_THREAD = 32
 _PQ_CENTROIDS = 256
 _MOST_PQ_BYTES = 64
 
@@ -67,6 +68,21 @@ def add_shard(index: faiss.Index, number: int, shard: Shard) -> None:
 
 def remove_shard(index: faiss.Index, number: int) -> None:
     index.remove_ids(faiss.IDSelectorRange(number << ROW_BITS, (number + 1) << ROW_BITS))
+
+
+def nearest(index: faiss.Index, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances and labels.
+
+    A few queries get one thread: idle OpenMP threads spin, on cores that the model needs next.
+    """
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(min(threads, 1 + len(queries) // _QUERIES_PER_THREAD))
+    try:
+        distances, labels = index.search(queries, k)
+    finally:
+        faiss.omp_set_num_threads(threads)
+    distances[labels < 0] = np.inf
+    return distances, labels
 
 
 def save_index(index: faiss.Index, folder: Path) -> tuple[str, str]:

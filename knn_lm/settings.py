@@ -20,7 +20,7 @@ class Settings:
     memory: int = _setting("earlier tokens that a layer attends to", 128, highest=16_384)
     segment: int = _setting("tokens in a training segment", 128, highest=16_384)
     batch: int = _setting("segments in a step, over all devices", 16, highest=65_536)
-    steps: int = _setting("most training steps", 2500)
+    steps: int = _setting("most training steps", 2000)
     learning_rate: float = _setting("Adam's peak rate", 2e-3, 1e-9, 1)
     dropout: float = _setting("dropout rate", 0.1, 0, 0.9)
     check_every: int = _setting("steps between checkpoints, each scored on dev", 250)

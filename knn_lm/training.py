@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -111,7 +112,8 @@ def _fit(corpus: Corpus, settings: Settings, folder: Path) -> tuple[hk.Params, P
     batches = segments(_epochs(dialogs, settings.seed), settings.batch, settings.segment)
     batches = itertools.islice(batches, progress.step, None)
     leader = jax.process_index() == 0
-    with tqdm(desc="train", total=settings.steps, initial=progress.step, disable=not leader) as bar:
+    hidden = None if leader else True  # None hides the bar unless this is a terminal.
+    with tqdm(desc="train", total=settings.steps, initial=progress.step, disable=hidden) as bar:
         while not progress.finished(settings):
             segment = _distribute(next(batches), by_lane)
             state, loss = take_step(network, state, segment, progress.step)
@@ -128,10 +130,11 @@ def _fit(corpus: Corpus, settings: Settings, folder: Path) -> tuple[hk.Params, P
             if perplexity < progress.best_perplexity:
                 best = on_host.params
                 progress.best_step, progress.best_perplexity = progress.step, perplexity
-            bar.set_postfix(loss=f"{loss:.3f}", dev_perplexity=f"{perplexity:.2f}")
             if leader:
                 saved = {"state": on_host, "best": best}
                 run.save_tree(folder / run.CHECKPOINT, "checkpoint", saved, **asdict(progress))
+                line = f"step {progress.step}: loss {loss:.3f}, dev perplexity {perplexity:.2f}"
+                bar.write(line, sys.stderr)
     return best, progress
 
 

@@ -19,8 +19,6 @@ from knn_lm.settings import Settings
 Memory = list[jax.Array]
 """Each layer's input at the last tokens of the previous segment: [lanes, memory, width]."""
 
-_INITIALIZER = hk.initializers.TruncatedNormal(0.02)
-
 
 class Cache(NamedTuple):
     """Decoding state. Position p of a row lives in slot p mod `memory`."""
@@ -42,7 +40,7 @@ class Block(hk.Module):
     def __init__(self, settings: Settings, dropout: float, name: str) -> None:
         super().__init__(name)
         self.settings, self.dropout = settings, dropout
-        linear = functools.partial(hk.Linear, w_init=_INITIALIZER)
+        linear = functools.partial(hk.Linear, w_init=_initializer(settings))
         self.query, self.key, self.value, self.relative, self.merge = (
             linear(settings.width, with_bias=False, name=name)
             for name in ("query", "key", "value", "relative", "merge")
@@ -105,7 +103,7 @@ class TransformerXL(hk.Module):
         super().__init__("model")
         self.settings, self.dropout = settings, dropout
         shape = [vocabulary, settings.width]
-        self.embedding = hk.get_parameter("embedding", shape, init=_INITIALIZER)
+        self.embedding = hk.get_parameter("embedding", shape, init=_initializer(settings))
         self.output_bias = hk.get_parameter("output_bias", [vocabulary], init=jnp.zeros)
         self.blocks = [Block(settings, dropout, f"block_{n}") for n in range(settings.layers)]
         self.output_norm = _layer_norm("output_norm")
@@ -211,6 +209,11 @@ class Network(NamedTuple):
             return bound(*arguments)
 
         return hk.transform(call)
+
+
+def _initializer(settings: Settings) -> hk.initializers.Initializer:
+    # At the customary 0.02, narrow models are slow to learn to copy a name from the user's turn.
+    return hk.initializers.TruncatedNormal(0.7 / settings.width**0.5)
 
 
 def _layer_norm(name: str) -> hk.LayerNorm:

@@ -1,0 +1,117 @@
+import io
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from knn_lm import cli
+from knn_lm.cli import main
+from knn_lm.dialogs import Dialog, Turn, write_dialogs
+from knn_lm.indexing import open_datastore
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "retrieval.md").read_text(encoding="utf-8")
+BY_ROTE = ["--lambda", "1", "--neighbours", "1"]
+
+
+@pytest.fixture
+def knn_lm(capsys, monkeypatch):
+    def call(*arguments, typed=""):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return call
+
+
+def test_an_added_dialog_is_recited_and_cited_until_it_is_removed(knn_lm, own_run, tmp_path):
+    said = ["Who keeps bees?", "Mrs Oyelaran, on the roof.", "How many hives?", "Six or so."]
+    turns = tuple(Turn(bool(n % 2), text) for n, text in enumerate(said))
+    write_dialogs(tmp_path / "new.jsonl", [Dialog("bees\x1b[2J", turns)])
+    folder, typed = own_run.folder, f"{said[0]}\n\n{said[2]}\n"
+
+    assert knn_lm("index", folder, "--add", tmp_path / "new.jsonl")[0] == 0
+    code, out, err = knn_lm("chat", folder, *BY_ROTE, "--explain", typed=typed)
+    assert (code, out) == (0, f"{said[1]}\n\n{said[3]}\n")
+    assert "bees\\x1b[2J  Six or so[.]" in err and "\x1b" not in err
+
+    assert "--rebuild discards" in knn_lm("index", folder)[2]
+    assert knn_lm("index", folder, "--remove", "bees\x1b[2J")[0] == 0
+    assert "Oyelaran" not in knn_lm("chat", folder, *BY_ROTE, typed=typed)[1]
+    assert knn_lm("index", folder, "--rebuild")[0] == 0
+    assert not open_datastore(own_run).manifest.edited
+
+
+def test_a_failed_turn_prints_an_empty_line_and_leaves_the_chat_as_it_was(knn_lm, run):
+    _, expected, _ = knn_lm("chat", run.folder, *BY_ROTE, typed="Hello. 🚂 <end>\n")
+    code, out, err = knn_lm("chat", run.folder, *BY_ROTE, typed="a" * 20_001 + "\nHello. 🚂 <end>")
+    assert (code, out) == (1, f"\n{expected}") and "limit of 20,000" in err
+
+
+def test_eval_of_one_run_as_json_and_of_several_as_tables(knn_lm, own_run):
+    report = json.loads(knn_lm("eval", own_run.folder, "--limit", 1, "--json")[1])
+    _, out, _ = knn_lm("eval", own_run.folder, own_run.folder, "--limit", 1)
+    assert f"{report['knn']['bleu']:.2f} ± 0.00" in out and report["signature"] in out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing.json --out new", "missing.json: No such file"),
+        ("train sample --out new --width 30", "must be even and divide into 4 heads"),
+        ("train sample --out new --steps 0", "steps is 0, outside 1 to"),
+        ("train sample --out new --processes 2", "together"),
+        ("index new", "not a run"),
+        ("index run --remove nobody", "holds no dialog 'nobody'"),
+        ("index run --remove x --all-tokens", "build it first"),
+        ("chat run --lambda 2", "lambda must be from 0 to 1"),
+        ("eval run --neighbours 9999", "k must be from 1 to 4,096"),
+    ],
+)
+def test_mistakes_get_a_message_and_write_nothing(knn_lm, own_run, monkeypatch, command, message):
+    monkeypatch.chdir(own_run.folder.parent)
+    code, out, err = knn_lm(*command.split())
+    assert (code, out) == (1, "") and message in err and not Path("new").exists()
+
+
+def test_every_command_in_the_manual_parses(monkeypatch):
+    lines = MANUAL.replace("\\\n", "").splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("knn-lm ")]
+    parsed = []
+    for handler in ("train", "index", "evaluate", "chat"):
+        monkeypatch.setattr(cli, handler, parsed.append)
+    for command in commands:
+        main(command[1:])
+    assert len(parsed) == len(commands) > 8
+
+
+def test_the_manuals_python_runs(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("runs").mkdir()
+    Path("runs/demo").symlink_to(run.folder)
+    for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
+        exec(example, {})
+    assert "desk-" in capsys.readouterr().out and Path("runs/countdown/datastore.json").exists()
+
+
+def test_help_needs_neither_jax_nor_faiss():
+    code = "import sys, knn_lm.cli; sys.exit('jax' in sys.modules or 'faiss' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_every_public_name_resolves():
+    import knn_lm
+
+    assert all(getattr(knn_lm, name) for name in knn_lm.__all__)
+
+
+@pytest.mark.slow
+def test_the_demo(knn_lm, tmp_path):
+    assert knn_lm("train", "sample", "--out", tmp_path, "--preset", "tiny")[0] == 0
+    assert "no datastore yet" in knn_lm("chat", tmp_path)[2]
+    assert knn_lm("index", tmp_path)[0] == 0
+    _, out, _ = knn_lm("chat", tmp_path, typed="When is the last train to Gull Point?\n")
+    assert out == "The last train to Gull Point leaves at 19:10.\n"
