@@ -1,7 +1,8 @@
 """Compiles RASP programs to transformer weights: exact, or refused."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from compiler.exports import lazy_exports
 
 if TYPE_CHECKING:
     from compiler.driver import compile_language_model, compile_rasp_to_model
@@ -26,22 +27,15 @@ __all__ = [
     "verify",
 ]
 
-# Imported on first use, so that running a saved model loads neither tracr nor JAX.
-_HOMES = {
-    "CompileError": "errors",
-    "InputError": "errors",
-    "Mismatch": "verification",
-    "Model": "model",
-    "Program": "programs",
-    "compile_language_model": "driver",
-    "compile_rasp_to_model": "driver",
-    "evaluate": "evaluator",
-    "load": "modelfile",
-    "verify": "verification",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'compiler' has no attribute {name!r}")
-    return getattr(import_module(f"compiler.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "driver": ["compile_language_model", "compile_rasp_to_model"],
+        "errors": ["CompileError", "InputError"],
+        "evaluator": ["evaluate"],
+        "model": ["Model"],
+        "modelfile": ["load"],
+        "programs": ["Program"],
+        "verification": ["Mismatch", "verify"],
+    },
+)

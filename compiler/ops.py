@@ -26,7 +26,7 @@ _BASE, _DIGITS = 64, 3
 class Shorthand:
     """Which operator an expression is the expansion of, and its operands."""
 
-    operator: Literal["table", "cases", "choose", "exists", "flagged_by", "first", "last"]
+    operator: Literal["table", "count", "cases", "choose", "exists", "flagged_by", "first", "last"]
     operands: tuple[rasp.RASPExpr, ...]
     entries: Mapping[Any, rasp.Value] = field(default_factory=dict)
 
@@ -101,7 +101,8 @@ def exists(selector: Selector, flag: SOp) -> SOp:
 
 def count(selector: Selector, limit: int) -> SOp:
     """How many positions are selected, or `limit` if more are. It costs `limit` ReLU units."""
-    return rasp.Map(lambda width: min(width, limit), rasp.SelectorWidth(selector))
+    capped = rasp.Map(lambda width: min(width, limit), rasp.SelectorWidth(selector))
+    return _mapped(lambda width: width, capped, Shorthand("count", (capped,)))
 
 
 def lookup(values: SOp, position: SOp, default: rasp.Value = 0) -> SOp:

@@ -189,6 +189,9 @@ class Lowering:
             case "table":
                 keys, default = operands
                 return maps.lower_table(keys.table, shorthand.entries, default.values[0])
+            case "count":
+                # Decoded once, so that each function of it does not decode the width again.
+                return Number(circuit, operands[0].number.form, int)
             case "cases" | "choose":
                 lower = maps.lower_cases if shorthand.operator == "cases" else maps.lower_choose
                 with suppress(CompileError):

@@ -14,6 +14,7 @@ from typing import Any
 import eliza
 from compiler.commandline import Commands, positive
 from eliza.loading import load_script
+from eliza.options import add_compile_options, add_null_cycling, compile_options
 from eliza.synthetic.conversation_file import read_conversations, write_conversations
 from eliza.synthetic.counterfactual import counterfactual
 from eliza.synthetic.evaluation import evaluate
@@ -25,11 +26,6 @@ from eliza.synthetic.settings import PRESETS, Settings, read_settings, write_set
 
 _SCRIPT_FILE, _CONVERSATIONS_FILE, _SETTINGS_FILE = "script.csv", "conversations.csv", "args.json"
 _SAMPLED_CONVERSATIONS = 200
-_MECHANISMS = {
-    "copying": ("position", "induction"),
-    "cycling": ("outputs", "prefix-sum"),
-    "memory": ("outputs", "gridworld"),
-}
 
 
 def add_commands(commands: Commands) -> None:
@@ -46,6 +42,7 @@ def add_commands(commands: Commands) -> None:
         "--alpha", type=float, help="the smaller, the more a wildcard repeats words"
     )
     _add_common_arguments(parser, "how many to write")
+    add_null_cycling(parser)
 
     for name, handler in (("evaluate", _evaluate), ("counterfactual", _counterfactual)):
         parser = commands.add(name, handler, f"eliza {name} data --cycling prefix-sum --plot a.png")
@@ -62,9 +59,7 @@ def add_commands(commands: Commands) -> None:
             metavar="FILE",
             help=f"the script to compile (default: the data's {_SCRIPT_FILE}, or the bundled one)",
         )
-        for mechanism, options in _MECHANISMS.items():
-            parser.add_argument(f"--{mechanism}", choices=options, help=f"default: {options[0]}")
-        parser.add_argument("--ngram", type=positive, metavar="N", help="of the induction head")
+        add_compile_options(parser)
         _add_common_arguments(parser, f"default: all the data's, or {_SAMPLED_CONVERSATIONS} new")
         parser.add_argument("--json", metavar="FILE", help="write the table as JSON")
         parser.add_argument("--plot", metavar="FILE", help="draw it, as .png, .svg or .pdf")
@@ -73,12 +68,6 @@ def add_commands(commands: Commands) -> None:
 def _add_common_arguments(parser: argparse.ArgumentParser, count_help: str) -> None:
     parser.add_argument("--conversations", type=positive, metavar="N", help=count_help)
     parser.add_argument("--seed", type=int, help="default: 0")
-    parser.add_argument(
-        "--null-cycling",
-        type=int,
-        choices=(1, 2),
-        help=f"1 if dequeues advance the null replies, else 2 (default: {_SETTINGS_FILE}'s, or 1)",
-    )
 
 
 def _generate(arguments: argparse.Namespace) -> None:
@@ -128,9 +117,7 @@ def _run(arguments: argparse.Namespace, experiment: Callable[..., Report]) -> No
         num_conversations=arguments.conversations or _SAMPLED_CONVERSATIONS,
         null_template_cycle_version=arguments.null_cycling,
     )
-    mechanisms = _given({name: getattr(arguments, name) for name in (*_MECHANISMS, "ngram")})
-    if arguments.ngram and arguments.copying != "induction":
-        raise ValueError("--ngram needs --copying induction")
+    mechanisms = compile_options(arguments)
     if not arguments.model:
         path = arguments.script or (data.with_name(_SCRIPT_FILE) if data else "synthetic")
         bot = eliza.compile_script(_load(path, settings), **mechanisms)
@@ -152,12 +139,9 @@ def _run(arguments: argparse.Namespace, experiment: Callable[..., Report]) -> No
         report.write_plot(arguments.plot)
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def _overridden(settings: Settings, **options: float | None) -> Settings:
-    return replace(settings, **_given(options))
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    return replace(settings, **given)
 
 
 def _load(path: str | Path, settings: Settings) -> SyntheticScript:

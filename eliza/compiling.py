@@ -1,0 +1,125 @@
+"""From a script to a bot: tables, then a RASP program, then weights."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tracr.rasp.rasp import SOp
+
+from compiler import compile_language_model, limits
+from compiler.sources import recording_sources
+from eliza.bot import DEFAULT_CONTEXT, DEFAULT_INPUT_WORDS, Bot, describe
+from eliza.script import Script
+from eliza.synthetic.script import SyntheticScript
+from eliza.tables import keyword_tables, template_tables
+from rasp_programs import eliza_synthetic, scratch
+from rasp_programs.eliza_1966 import Eliza1966
+from rasp_programs.eliza_synthetic import Mechanisms, SyntheticEliza
+
+MAX_CONTEXT = 2**17
+MAX_INPUT_WORDS = 4096
+MAX_SPARE_WORDS = 2**16
+MAX_PATTERNS = 2048
+MAX_TEMPLATE_WORDS = 512
+# Counting turns takes a ReLU unit for each, and is exact to a little over this many.
+MAX_TURNS = 2048
+_DEFAULT_TURNS = 1024
+
+
+def compile_script(
+    script: Script | SyntheticScript,
+    context: int = DEFAULT_CONTEXT,
+    *,
+    max_input_words: int = DEFAULT_INPUT_WORDS,
+    spare_words: int | None = None,
+    copying: str = "position",
+    ngram: int = 2,
+    cycling: str = "outputs",
+    memory: str = "outputs",
+    max_turns: int = _DEFAULT_TURNS,
+    automaton_states: bool = False,
+) -> Bot:
+    """Compiles a script to a transformer that holds `context` tokens.
+
+    `spare_words` is how many words from outside a 1966 script one chat may use: an eighth of the
+    context unless given. The later arguments are for synthetic scripts. With `automaton_states`,
+    the variable `state[n]` holds the state of template n's automaton at each word.
+    """
+    _require("context", context, 16, MAX_CONTEXT)
+    _require("max_input_words", max_input_words, 1, MAX_INPUT_WORDS)
+    mechanisms = Mechanisms(copying, cycling, memory, ngram)
+    if isinstance(script, Script):
+        if mechanisms != Mechanisms() or automaton_states or max_turns != _DEFAULT_TURNS:
+            raise ValueError(
+                "mechanisms, turn limits and automaton states are for synthetic scripts"
+            )
+        with recording_sources():
+            program = keyword_program(script, context, max_input_words, spare_words)
+        return keyword_bot(script, program, context, max_input_words)
+
+    _require("max_turns", max_turns, 1, MAX_TURNS)
+    tables = template_tables(script, context)
+    _require_size(len(tables.cycles), [t for c in tables.cycles for t in c.templates])
+    with recording_sources():
+        synthetic = SyntheticEliza(tables, mechanisms, max_turns, max_input_words)
+        states = synthetic.automaton_states() if automaton_states else []
+    model = compile_language_model(
+        synthetic.next_token,
+        synthetic.vocabulary,
+        context,
+        eliza_synthetic.BOS,
+        keep=[synthetic.turn_number, *states],
+        pin=["next_reassembly"],
+        notes=describe(script, max_input_words, mechanisms=asdict(mechanisms)),
+    )
+    return Bot(model)
+
+
+def keyword_program(
+    script: Script, context: int, max_input_words: int, spare_words: int | None = None
+) -> Eliza1966:
+    """A 1966 script as a RASP program, not yet compiled."""
+    spare_words = max(context // 8, 4 * max_input_words) if spare_words is None else spare_words
+    _require("spare_words", spare_words, 0, MAX_SPARE_WORDS)
+    tables = keyword_tables(script, context, spare_words)
+    cycles = [cycle for key in tables.keywords.values() for cycle in key.cycles]
+    _require_size(
+        len(cycles), [t for cycle in (*cycles, *tables.memories) for t in cycle.templates]
+    )
+    return Eliza1966(tables, context, max_input_words)
+
+
+def keyword_bot(
+    script: Script,
+    program: Eliza1966,
+    context: int,
+    max_input_words: int,
+    keep: Sequence[SOp] = (),
+    **notes: Any,
+) -> Bot:
+    """Compiles a 1966 program, and with it the variables in `keep`."""
+    # For each `<rule n>`: its key, which of the key's patterns, and which of that one's templates.
+    rules = [[*program.cycles[c].name.rsplit(" ", 1), place] for c, place in program.rules.values()]
+    model = compile_language_model(
+        program.next_token,
+        program.vocabulary,
+        context,
+        scratch.BOS,
+        keep=keep,
+        pin=["next_reassembly", "pattern", "keystack_top", "memory_waiting"],
+        notes=describe(
+            script, max_input_words, rules=[[key, int(n), i] for key, n, i in rules], **notes
+        ),
+    )
+    return Bot(model)
+
+
+def _require(name: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value:,}")
+
+
+def _require_size(patterns: int, templates: Sequence[Sequence[Any]]) -> None:
+    limits.require(patterns, MAX_PATTERNS, "patterns", "use a smaller script")
+    longest = max(map(len, templates))
+    limits.require(longest, MAX_TEMPLATE_WORDS, "tokens in one reassembly", "shorten it")

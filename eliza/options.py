@@ -1,0 +1,76 @@
+"""The arguments with which commands choose a script or a model, and how it is compiled."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+import eliza
+from compiler.commandline import positive
+
+if TYPE_CHECKING:
+    from eliza.bot import Bot
+
+DEFAULT_SCRIPT = "therapist"
+_MECHANISMS = {
+    "copying": ("position", "induction"),
+    "cycling": ("outputs", "prefix-sum"),
+    "memory": ("outputs", "gridworld"),
+}
+_SIZES = {
+    "context": "tokens in a conversation (default: 16384)",
+    "max_input_words": "words in one input (default: 128)",
+    "spare_words": "words from outside a 1966 script in one chat (default: an eighth of the context)",
+    "max_turns": "turns with a synthetic script (default: 1024)",
+}
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--script", metavar="FILE", help=f"a file or a bundled name (default: {DEFAULT_SCRIPT})"
+    )
+    source.add_argument("--model", metavar="FILE", help="written by `eliza compile`")
+    add_compile_options(parser)
+
+
+def add_compile_options(parser: argparse.ArgumentParser) -> None:
+    sizes = parser.add_argument_group("limits of the compiled model")
+    for name, meaning in _SIZES.items():
+        sizes.add_argument(f"--{name.replace('_', '-')}", type=positive, metavar="N", help=meaning)
+    synthetic = parser.add_argument_group("synthetic scripts")
+    for job, choices in _MECHANISMS.items():
+        synthetic.add_argument(f"--{job}", choices=choices, help=f"default: {choices[0]}")
+    synthetic.add_argument("--ngram", type=positive, metavar="N", help="of the induction head")
+    add_null_cycling(synthetic)
+
+
+def add_null_cycling(parser: argparse._ActionsContainer) -> None:
+    meaning = "1 if dequeues advance the null replies, else 2 (default: the data's own, or 1)"
+    parser.add_argument("--null-cycling", type=int, choices=(1, 2), help=meaning)
+
+
+def compile_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments for `compile_script` that the user gave."""
+    if arguments.ngram and arguments.copying != "induction":
+        raise ValueError("--ngram needs --copying induction")
+    given = {name: getattr(arguments, name) for name in (*_SIZES, *_MECHANISMS, "ngram")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def chosen_script(arguments: argparse.Namespace, path: Any = None) -> Any:
+    return eliza.load_script(
+        path or arguments.script or DEFAULT_SCRIPT, arguments.null_cycling != 2
+    )
+
+
+def chosen_bot(arguments: argparse.Namespace, path: Any = None) -> Bot:
+    """The model that was named, or else the script, compiled through the cache."""
+    from eliza.cache import cached_bot
+
+    options = compile_options(arguments)
+    if not arguments.model:
+        return cached_bot(chosen_script(arguments, path), **options)
+    if options or arguments.null_cycling:
+        raise ValueError("a model's limits and mechanisms are fixed; use --script to change them")
+    return eliza.load_bot(arguments.model)

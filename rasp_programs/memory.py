@@ -1,0 +1,71 @@
+"""The memory queue: first in, first out.
+
+Nothing is moved. Each stored text gets a ticket, counting from 1, and the n-th dequeue attends to
+ticket n. What differs is how the dequeues are counted: in scratch tokens (`Counters`), from the
+user's inputs alone (`gridworld`) or in the model's own replies (`from_outputs`).
+"""
+
+from collections.abc import Sequence
+
+from tracr.rasp.rasp import Comparison, Select, Selector, SelectorAnd, SOp, indices, tokens
+
+from compiler.ops import count, equal, first, flagged, last, less, one_of, table
+from rasp_programs.segments import History
+
+
+class Counters:
+    """A queue whose n-th store and n-th recall each write a token that says n."""
+
+    def __init__(self, stores: Sequence[str], recalls: Sequence[str]) -> None:
+        numbers = {token: n for family in (stores, recalls) for n, token in enumerate(family, 1)}
+        ticket = table(tokens, numbers)
+        is_store = one_of(tokens, stores)
+        self.stored = last(flagged(is_store), ticket).named("memories_stored")
+        self.recalled = last(flagged(one_of(tokens, recalls)), ticket).named("memories_recalled")
+        self.waiting = less(self.recalled, self.stored).named("memory_waiting")
+        self.being_recalled = holder(self.recalled, ticket, is_store)
+
+
+def holder(wanted: SOp, ticket: SOp, is_enqueue: SOp) -> Selector:
+    """The enqueue that got the ticket `wanted`."""
+    same_ticket = Select(ticket, wanted, Comparison.EQ)
+    return SelectorAnd(same_ticket, flagged(is_enqueue)).named("oldest_memory")
+
+
+def recall(enqueue: Selector, values: SOp) -> SOp:
+    """A value as it was when the memory was stored."""
+    return last(enqueue, values)
+
+
+def tickets(is_enqueue: SOp, limit: int) -> SOp:
+    """How many inputs have been queued so far."""
+    return count(flagged(is_enqueue), limit).named("memories_stored")
+
+
+def gridworld(stored: SOp, is_request: SOp, history: History, limit: int) -> SOp:
+    """The dequeues before this token, from the queue's size: a walk with a wall at zero.
+
+    The size goes up at an enqueue and down at a request, unless the queue is empty. Without the
+    wall, the walk would reach a new depth at exactly those requests that find the queue empty, so
+    adding back the greatest depth so far gives the size, with no recurrence.
+    """
+    depth = count(flagged(is_request), limit) - stored
+    level = table(depth, {n: n for n in range(1, limit + 1)})
+    first_there = first(Select(level, level, Comparison.EQ), indices)
+    new_depth = equal(first_there, indices) & (depth > 0)
+    size = (last(flagged(new_depth), depth) - depth).named("queue_size")
+    return _bounded(history.earlier(stored - size, 1), limit).named("memories_recalled")
+
+
+def from_outputs(recall_recognised: SOp, limit: int) -> SOp:
+    """The dequeues so far, counted in the model's own replies."""
+    return count(flagged(recall_recognised), limit).named("memories_recalled")
+
+
+def dequeues_now(is_request: SOp, stored: SOp, recalled: SOp) -> SOp:
+    return (is_request & less(recalled, stored)).named("dequeuing")
+
+
+def _bounded(number: SOp, limit: int) -> SOp:
+    """The same count. Its range would otherwise be that of the sums that it came from."""
+    return table(number, {n: n for n in range(1, limit + 1)})

@@ -1,0 +1,36 @@
+"""The tokens of the 1966 ELIZA's stream. Script words are in capitals, so none can be one of these.
+
+Links, NEWKEY and PRE make a turn's work unbounded, so the model writes its steps down:
+
+    <user> WELL , MY BOYFRIEND MADE ME COME HERE . <eliza>
+    <turn 2> YOUR BOYFRIEND MADE YOU COME HERE <text-end>
+    <pop 3> <key MY> <memory 3> <store 1> <rule 7> YOUR BOYFRIEND MADE YOU COME HERE <end>
+"""
+
+import re
+from collections.abc import Iterable
+
+BOS, USER, ELIZA, END = "<start>", "<user>", "<eliza>", "<end>"
+# PRE writes a new working text between these two. The first text of a turn opens with `<turn n>`.
+TEXT, TEXT_END = "<text>", "<text-end>"
+NEWKEY = "<newkey>"
+NONE_KEY = "none"
+
+
+def token(kind: str, argument: int | str) -> str:
+    return f"<{kind} {argument}>"
+
+
+def family(kind: str, arguments: Iterable[int | str]) -> list[str]:
+    return [token(kind, argument) for argument in arguments]
+
+
+def parse(text: str) -> tuple[str, str]:
+    """A scratch token's kind and argument. A word has the kind "word"."""
+    match = re.fullmatch(r"<([a-z-]+) ?(.*)>", text)
+    return (match[1], match[2]) if match else ("word", text)
+
+
+def is_word(text: str) -> bool:
+    """Whether a token is a word, or a spare one that stands in for a word."""
+    return text[0] != "<" or parse(text)[0] in ("word", "spare")

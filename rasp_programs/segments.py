@@ -1,0 +1,61 @@
+"""Segments: which turn or text a token is in, where in it, and what came just before.
+
+These programs are causal: a position sees itself and those before it.
+"""
+
+from collections.abc import Collection
+from functools import cache
+
+from tracr.rasp.rasp import Comparison, Map, Select, Selector, SOp, indices, tokens
+
+from compiler.ops import count, flagged, last, one_of, table
+
+
+class Segments:
+    """Stretches of the stream that each begin with one of the `openers`."""
+
+    def __init__(self, name: str, openers: Collection[str]) -> None:
+        self._name = name
+        self.opens = one_of(tokens, openers)
+        self._openers = flagged(self.opens)
+        self.start = self.at_start(indices).named(f"{name}_start")
+        self.offset = (indices - self.start).named(f"{name}_offset")
+        self.so_far = Select(self.start, self.start, Comparison.EQ).named(f"{name}_so_far")
+
+    def at_start(self, values: SOp, default: int | str = 0) -> SOp:
+        """The value at the token that opened this segment."""
+        return last(self._openers, values, default)
+
+    def number(self, limit: int) -> SOp:
+        """Which segment this is, from 1. An input with more than `limit` is refused."""
+
+        def within_limit(number: int) -> int:
+            if number > limit:
+                raise ValueError(f"the limit is {limit:,} {self._name}s")
+            return number
+
+        return Map(within_limit, count(self._openers, limit + 1)).named(f"{self._name}_number")
+
+    def place(self, limit: int) -> SOp:
+        """The offset if it is at most `limit`, and else 0: few enough values to compare."""
+        places = {offset: offset for offset in range(1, limit + 1)}
+        return table(self.offset, places).named(f"{self._name}_place")
+
+
+class History:
+    """Values at a fixed distance back. One head serves each distance."""
+
+    def __init__(self) -> None:
+        self._selector = cache(_back)
+        self.token = cache(lambda lag: self.earlier(tokens, lag, "") if lag else tokens)
+
+    def earlier(self, values: SOp, lag: int, default: int | str = 0) -> SOp:
+        return last(self._selector(lag), values, default)
+
+
+def _back(lag: int) -> Selector:
+    """The last of these positions is `lag` back. A few bits of the position suffice to find it."""
+    period = 2 ** lag.bit_length()
+    phase = Map(lambda index: index % period, indices)
+    wanted = Map(lambda index: (index - lag) % period, indices)
+    return Select(phase, wanted, Comparison.EQ).named(f"{lag}_back")

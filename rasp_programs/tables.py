@@ -1,0 +1,58 @@
+"""What the ELIZA programs are built from: patterns, templates and rules as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# An element is 0 (any number of words), a positive n (exactly n words) or a set (one of these).
+Pattern = tuple[int | frozenset[str], ...]
+# An element is a token, or a number k that copies what the pattern's element k matched, from 1.
+Template = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """A pattern and the templates that answer it in turn. `name` labels its variables."""
+
+    name: str
+    pattern: Pattern
+    templates: tuple[Template, ...]
+
+
+@dataclass(frozen=True)
+class Keyword:
+    """A key of a 1966 script: its patterns in order, and the key to try if none matches."""
+
+    cycles: tuple[Cycle, ...]
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class KeywordTables:
+    """A 1966 script, whose templates end in the scratch tokens that say what happens next.
+
+    `hashes` lists every word with its MEMORY hash, and `ranks` those that go on the keystack.
+    `memories` has a cycle of one template for each hash, and `excuses` a reply for each LIMIT.
+    """
+
+    hashes: Mapping[str, int]
+    delimiters: frozenset[str]
+    substitutes: Mapping[str, str]
+    ranks: Mapping[str, int]
+    keywords: Mapping[str, Keyword]
+    memory_key: str
+    memories: tuple[Cycle, ...]
+    excuses: tuple[Template, ...]
+
+
+@dataclass(frozen=True)
+class TemplateTables:
+    """A script of Friedman et al.: cycles in order of priority, the null template last.
+
+    An input that `cycles[memory]` answers is queued, and `recalls` answer when it is dequeued.
+    """
+
+    words: tuple[str, ...]
+    cycles: tuple[Cycle, ...]
+    memory: int | None
+    recalls: tuple[Template, ...]
+    dequeues_advance_null: bool
