@@ -52,7 +52,7 @@ class DenseExecutor(Executor):
         self._consume(ids, None)
         try:
             for _ in range(limit):
-                self._consume([self._prediction()], None)
+                self._consume(self._checked([self._prediction()]), None)
                 if self.ids[-1] == stop:
                     break
         except InputError:

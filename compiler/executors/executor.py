@@ -49,7 +49,7 @@ class Executor(ABC):
         if not checked:
             self._require_token()
         given = len(self.ids) + len(checked)
-        self._generate(checked, stop, max(0, min(limit, weights.context - given)))
+        self._generate(checked, int(stop), max(0, min(int(limit), weights.context - given)))
         return self.ids[given:]
 
     def truncate(self, length: int) -> None:
@@ -97,6 +97,10 @@ def require_causal(model: Model) -> None:
         raise ValueError("only a causal model can run token by token; use model.apply")
 
 
+def misplaced_bos(model: Model) -> InputError:
+    return InputError(f"{model.input_encoder.bos_token!r} must come first, and only there")
+
+
 def checked_ids(model: Model, ids: Sequence[int], start: int) -> list[int]:
     """The ids as a list, if the model can take them after `start` tokens."""
     listed = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
@@ -112,8 +116,10 @@ def checked_ids(model: Model, ids: Sequence[int], start: int) -> list[int]:
     for extreme in min(listed), max(listed):
         if not 0 <= extreme < count:
             raise InputError(f"there is no token {extreme}: ids run from 0 to {count - 1}")
-    if not start and listed[0] != encoder.bos_encoding:
-        raise InputError(f"{encoder.bos_token!r} must come first")
+    if listed.count(encoder.bos_encoding) != (start == 0) or (
+        start == 0 and listed[0] != encoder.bos_encoding
+    ):
+        raise misplaced_bos(model)
     if encoder.pad_encoding is not None and encoder.pad_encoding in listed:
         raise InputError(f"{encoder.pad_token!r} cannot be fed token by token")
     return listed

@@ -1,0 +1,76 @@
+"""Numbers the nodes of a network, and follows which node holds each residual dimension."""
+
+import numpy as np
+
+from compiler.executors.sparse.forms import Forms
+from compiler.executors.sparse.lanes import LANES
+from compiler.weights import Weights
+
+# The nodes of a stage read earlier stages only. Each is the greater of its sum and the floor.
+# Heads `first_head` to `end_head` run once the stage has settled.
+STAGE = np.dtype(
+    [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
+)
+
+
+class Builder:
+    """Starts with the stage of the embeddings. Node 0 is zero for ever.
+
+    For each dimension as it now stands, `nodes` is its node, `levels` its value if that is the
+    same at every token but the first (else NaN), and `positional` whether position decides it.
+    """
+
+    def __init__(self, weights: Weights, bos: int) -> None:
+        tokens, positions = weights.token_embedding, weights.position_embedding
+        words = Forms.of(tokens).where(tokens.rows != bos)
+        self.levels = np.zeros(weights.width)
+        self.levels[words.targets] = words.weights
+        agreeing = words.totals(words.weights == self.levels[words.targets])
+        unused = words.totals(words.weights != 0) == 0
+        self.positional = unused | (agreeing == tokens.shape[0] - 1)
+        self.levels[~self.positional] = self.levels[positions.columns] = np.nan
+
+        embedded = np.zeros(weights.width, bool)
+        embedded[tokens.columns] = embedded[positions.columns] = True
+        self.nodes = np.cumsum(embedded) * embedded
+        self.size = 1 + int(embedded.sum())
+        self.stages: list[tuple[int, int, float, int, int]] = []
+        self._forms = [Forms.zeros(0)]
+        self.end_stage()
+
+    @property
+    def forms(self) -> Forms:
+        """The sum of every node so far."""
+        return Forms.added([*self._forms, Forms.zeros(self.size)])
+
+    def add(self, forms: Forms) -> int:
+        """Makes a node of each form over nodes, and returns the first."""
+        first = self.size
+        self.size += forms.count
+        self._forms.append(Forms(self.size, forms.sources, forms.targets + first, forms.weights))
+        return first
+
+    def read(self, forms: Forms) -> int:
+        """Makes a node of each form over dimensions, and returns the first."""
+        return self.add(forms.reading(self.nodes))
+
+    def write(self, update: Forms) -> None:
+        """Adds a form over nodes to each dimension, as one stage."""
+        written = update.totals(np.ones(len(update.targets))) > 0
+        kept = np.flatnonzero(written & (self.nodes > 0))
+        sums = Forms.added(
+            [update, Forms(update.count, self.nodes[kept], kept, np.ones(len(kept)))]
+        )
+        # A dimension that only copies a node needs none of its own.
+        copies = (np.bincount(sums.targets)[sums.targets] == 1) & (sums.weights == 1)
+        self.nodes[sums.targets[copies]] = sums.sources[copies]
+        self.levels[written], self.positional[written] = np.nan, False
+        written[sums.targets[copies]] = False
+        self.nodes[written] = self.add(sums.chosen(written)) + np.arange(written.sum())
+        self.end_stage()
+
+    def end_stage(self, floor: float = -np.inf, heads: range = range(0)) -> None:
+        start = self.stages[-1][1] if self.stages else 0
+        self.size += -self.size % LANES
+        if self.size > start:
+            self.stages.append((start, self.size, floor, heads.start, heads.stop))

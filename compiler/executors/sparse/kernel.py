@@ -1,0 +1,104 @@
+"""The one compiled function: it consumes tokens, and writes more, until it has a reason to stop."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+from compiler.executors.sparse.attention import attend
+from compiler.executors.sparse.lanes import OPTIONS, inlined
+from compiler.executors.sparse.network import Network
+from compiler.executors.sparse.propagation import embed, settle, summed
+from compiler.executors.sparse.state import State
+
+# Why the kernel returned. Zero or more is the number of a guard that tripped.
+DONE, NEEDS_ROOM, WROTE_BOS = -1, -2, -3
+
+
+def _kernel(sources: int) -> Callable[..., int]:
+    def run(
+        network: Network,
+        state: State,
+        tokens: np.ndarray,
+        given: int,
+        end: int,
+        stop: int,
+        residuals: np.ndarray,
+    ) -> int:
+        """Consumes `tokens` up to `given`, and writes them from there to `stop` or `end`.
+
+        `residuals` takes the stream at as many of the last given tokens as it has rows.
+        """
+        # Numba's cache watches this file alone, but it is also keyed on what a closure holds.
+        _ = sources
+        counters = state.counters[0]
+        for position in range(counters.length, end):
+            if _lacks_room(network, state):
+                return NEEDS_ROOM
+            if position >= given:
+                tokens[position] = counters.prediction
+                if counters.prediction == network.bos:
+                    return WROTE_BOS
+            _step(network, state, tokens[position], position)
+            for guard in range(network.guards if position else 0):
+                if not state.values[network.first_guard + guard] <= 0.5:
+                    return guard
+            counters.length = position + 1
+            if 0 < given - position <= len(residuals):
+                for dimension, node in enumerate(network.residual):
+                    residuals[position - given, dimension] = state.values[node]
+            if position + 1 >= given:
+                counters.prediction = _greatest_output(network, state.values)
+            if position >= given and tokens[position] == stop:
+                break
+        return DONE
+
+    kernel = njit(run, nogil=True, **OPTIONS)
+    # With no folder to write to, it is compiled in every process.
+    with suppress(RuntimeError):
+        kernel.enable_caching()
+    return kernel
+
+
+@inlined
+def _lacks_room(network: Network, state: State) -> bool:
+    counters = state.counters[0]
+    lacks_groups = counters.groups + len(network.heads) > len(state.groups)
+    return lacks_groups or counters.stored + network.room > len(state.store)
+
+
+@inlined
+def _step(network: Network, state: State, token: int, position: int) -> None:
+    embed(network, state, token, position)
+    for stage in network.stages:
+        settle(network, state, stage)
+        for head in range(stage.first_head, stage.end_head):
+            attend(network, state, head, position)
+
+
+@inlined
+def _greatest_output(network: Network, values: np.ndarray) -> int:
+    """The first of the greatest logits: in each run, the parabola's vertex or one of its ends."""
+    best, greatest = 0, -np.inf
+    for run in range(len(network.runs) - 1):
+        node, last = network.first_run + 3 * run, network.runs[run + 1] - 1.0 - network.runs[run]
+        logit, place = summed(network.terms, values, node), 0.0
+        if last:
+            slope = summed(network.terms, values, node + 1)
+            bend = summed(network.terms, values, node + 2)
+            if bend < 0:
+                place = min(np.ceil(slope / -bend), last) if slope > 0 else 0.0
+            elif slope + bend * (last - 1) / 2 > 0:
+                place = last
+            logit += place * (slope + bend * (place - 1) / 2)
+        if logit > greatest:
+            best, greatest = network.runs[run] + int(place), logit
+    return best
+
+
+run = _kernel(
+    zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+)

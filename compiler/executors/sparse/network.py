@@ -1,0 +1,144 @@
+"""The weights as one network of nodes, each a weighted sum of earlier ones.
+
+There is a node for each embedded dimension, query, key, value, head output, ReLU unit and guard,
+and one for a dimension each time that a sublayer adds to it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.executors.sparse.builder import STAGE, Builder
+from compiler.executors.sparse.forms import Forms
+from compiler.executors.sparse.heads import HEAD, SLOT, Index, split_head
+from compiler.executors.sparse.readout import parabolas
+from compiler.weights import Layer, Matrix, Weights
+
+# Integers up to this size are passed on as differences.
+WHOLE_LIMIT = 2**24
+_MAX_BUCKETS = 2**24
+
+
+class Rows(NamedTuple):
+    """Row `i` is `nodes` and `weights` from `starts[i]` to `starts[i + 1]`."""
+
+    starts: np.ndarray
+    nodes: np.ndarray
+    weights: np.ndarray
+
+
+class Network(NamedTuple):
+    """All that the kernel knows of a model. It is shared, and never written to."""
+
+    tokens: Rows
+    positions: Rows
+    terms: Rows  # What each node sums.
+    readers: Rows  # The transpose, with NaN where adding a difference might round.
+    stages: np.ndarray
+    heads: np.ndarray
+    slots: np.ndarray
+    residual: np.ndarray  # The node of each dimension after the last layer.
+    runs: np.ndarray
+    first_run: int  # Three nodes for each run of outputs, in no stage: they are summed on demand.
+    first_guard: int
+    guards: int
+    bos: int
+    bucket_bits: int  # Each head with an index has 2**bucket_bits buckets.
+    room: int  # The most numbers that one token can add to the store.
+
+
+def analyse(weights: Weights, bos: int) -> Network:
+    builder = Builder(weights, bos)
+    tokens = _embedding(weights.token_embedding, builder.nodes)
+    positions = _embedding(weights.position_embedding, builder.nodes)
+    heads = np.zeros(sum(len(layer.heads) for layer in weights.layers), HEAD)
+    slots: list[np.ndarray] = []
+    for layer in weights.layers:
+        _add_attention(builder, layer, heads, slots)
+        first_unit = builder.read(Forms.of(layer.mlp_in))
+        builder.end_stage(floor=0)
+        builder.write(Forms.of(layer.mlp_out).reading(np.arange(first_unit, builder.size)))
+    first_probe = builder.read(Forms.of(weights.probes))
+    builder.end_stage()
+
+    terms = builder.forms
+    signals = _add_signals(builder, heads)
+    edges = Forms.added([_reversible(terms), signals])
+    runs, logits = parabolas(weights.readout)
+    first_run = builder.read(logits)
+    terms = builder.forms
+
+    indexed = heads["index"] != Index.CONSTANT
+    buckets = min(2 * weights.context, _MAX_BUCKETS // max(1, int(indexed.sum())))
+    bucket_bits = max(1, buckets.bit_length() - 1)
+    heads["first_bucket"][indexed] = np.arange(indexed.sum()) << bucket_bits
+    heads["first_slot"] = np.cumsum(heads["slots"]) - heads["slots"]
+    return Network(
+        tokens=tokens,
+        positions=positions,
+        terms=_rows(builder.size, terms.targets, terms.sources, terms.weights),
+        readers=_rows(builder.size, edges.sources, edges.targets, edges.weights),
+        stages=np.array(builder.stages, STAGE),
+        heads=heads,
+        slots=np.concatenate([np.zeros(0, SLOT), *slots]),
+        residual=builder.nodes.astype(np.uint32),
+        runs=runs.astype(np.uint32),
+        first_run=first_run,
+        first_guard=first_probe + 1,
+        guards=weights.probes.shape[1] - 1,
+        bos=bos,
+        bucket_bits=bucket_bits,
+        room=int(heads["slots"].sum() + heads["columns"].sum()),
+    )
+
+
+def _add_attention(
+    builder: Builder, layer: Layer, table: np.ndarray, slots: list[np.ndarray]
+) -> None:
+    """Fills the layer's rows of `table`, and appends each head's slots to `slots`."""
+    numbers = range(len(slots), len(slots) + len(layer.heads))
+    for number, head in zip(numbers, layer.heads, strict=True):
+        split, row = split_head(head, builder), table[number]
+        row["index"], row["slots"], row["columns"] = split.index, split.key.count, split.value.count
+        for part in "query", "key", "bias", "value":
+            row[part] = builder.read(getattr(split, part))
+        slots.append(split.slots)
+    builder.end_stage(heads=numbers)
+
+    writes = [Forms.zeros(len(builder.nodes))]
+    for number, head in zip(numbers, layer.heads, strict=True):
+        table[number]["output"] = first = builder.add(Forms.zeros(head.output.shape[0]))
+        writes.append(Forms.of(head.output).reading(np.arange(first, builder.size)))
+    builder.end_stage()
+    builder.write(Forms.added(writes))
+
+
+def _add_signals(builder: Builder, heads: np.ndarray) -> Forms:
+    """Edges that spoil one sum when a head's query changes, and another when its key does."""
+    heads["signals"] = builder.add(Forms.zeros(2 * len(heads))) + 2 * np.arange(len(heads))
+    edges = [Forms.zeros(0)]
+    for head in heads:
+        # The key's nodes follow the query's.
+        watched = np.arange(2 * head["slots"])
+        signals = head["signals"] + (watched >= head["slots"])
+        edges.append(Forms(builder.size, head["query"] + watched, signals, watched * np.nan))
+    return Forms.added(edges)
+
+
+def _reversible(forms: Forms) -> Forms:
+    """The forms, with NaN for the weights of any that float64 might round on whole inputs."""
+    # No partial sum reaches 2**exponent, so all multiples of 2**(exponent - 53) are held exactly.
+    exponents = np.frexp(forms.totals(np.abs(forms.weights)) * 2 * WHOLE_LIMIT)[1]
+    rounds = np.ldexp(forms.weights, 53 - exponents[forms.targets]) % 1 != 0
+    weights = np.where(forms.totals(rounds)[forms.targets] > 0, np.nan, forms.weights)
+    return Forms(forms.count, forms.sources, forms.targets, weights)
+
+
+def _embedding(matrix: Matrix, nodes: np.ndarray) -> Rows:
+    return _rows(matrix.shape[0], matrix.rows, nodes[matrix.columns], matrix.values)
+
+
+def _rows(count: int, rows: np.ndarray, nodes: np.ndarray, weights: np.ndarray) -> Rows:
+    order = np.argsort(rows, kind="stable")
+    starts = np.append(0, np.cumsum(np.bincount(rows, minlength=count)))
+    return Rows(starts.astype(np.uint32), nodes[order].astype(np.uint32), weights[order])
