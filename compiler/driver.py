@@ -1,6 +1,6 @@
 """From a RASP program to a model: graph, lower, prune, schedule, weights."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from compiler.errors import CompileError
 from compiler.graph import ProgramGraph
 from compiler.lowering.program import Lowering
 from compiler.lowering.readout import categorical_readout, numerical_readout
+from compiler.lowering.values import is_hashable
 from compiler.model import Model
 from compiler.schedule import depth, live_dimensions, schedule
 from compiler.symbols import Symbols
@@ -74,15 +75,15 @@ def _compile(
     words = _checked_vocabulary(vocab, bos, pad)
     if not isinstance(program, rasp.SOp):
         raise CompileError(f"the program is a {type(program).__name__}; it must be an SOp")
-    if length < 1:
-        raise ValueError("the sequence length must be at least 1")
+    if not isinstance(length, int | np.integer) or length < 1:
+        raise ValueError("the sequence length must be a whole number, at least 1")
     limits.require(length, limits.SEQUENCE_LENGTH, "positions", "use a shorter sequence")
     tokens = [*words, bos] if pad is None else [*words, bos, pad]
 
     graph = ProgramGraph([program, *keep])
     if unknown := set(pin) - graph.names:
         raise ValueError(f"cannot pin {sorted(unknown)}: the program has no such variable")
-    lowering = Lowering(graph, words, length, causal, pin)
+    lowering = Lowering(graph, words, int(length), causal, pin)
     with lowering.blaming(program):
         if rasp.is_numerical(program):
             readout = numerical_readout(lowering[program])
@@ -113,11 +114,17 @@ def _compile(
     return Model(weights, symbols, tokens, bos, pad, readout.classes)
 
 
-def _checked_vocabulary(vocab: Iterable[Any], bos: str, pad: str | None) -> list[Any]:
-    words = list(dict.fromkeys(vocab))
+def _checked_vocabulary(vocab: Collection[Any], bos: str, pad: str | None) -> list[Any]:
+    limits.require(len(vocab), limits.VOCABULARY, "tokens", "use a smaller vocabulary")
+    distinct: dict[Any, Any] = {}
+    for word in vocab:
+        if not is_hashable(word) or word != word:
+            raise ValueError(f"{word!r} cannot be a token: it cannot be looked up")
+        if repr(distinct.setdefault(word, word)) != repr(word):
+            raise ValueError(f"the tokens {distinct[word]!r} and {word!r} are equal; keep one")
+    words = list(distinct)
     if not words:
         raise ValueError("the vocabulary is empty")
-    limits.require(len(words), limits.VOCABULARY, "tokens", "use a smaller vocabulary")
     if bos == pad or bos in words or (pad is not None and pad in words):
         raise ValueError(f"{bos!r} and {pad!r} must differ from each other and from every token")
     if isinstance(vocab, set | frozenset):

@@ -1,6 +1,7 @@
 """Between tokens and ids, with the interface of tracr's encoders and without importing JAX."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from compiler.errors import InputError
@@ -17,7 +18,10 @@ class CategoricalEncoder:
         context: int | None = None,
     ) -> None:
         self.tokens = list(tokens)
-        self.encoding_map = {t: i for i, t in enumerate(tokens) if isinstance(t, Hashable)}
+        self.encoding_map: dict[Any, int] = {}
+        for number, token in enumerate(tokens):
+            with suppress(TypeError):  # An output may be a list, which no input is.
+                self.encoding_map[token] = number
         self.vocab_size = len(self.tokens)
         self.bos_token, self.pad_token = bos_token, pad_token
         self.bos_encoding = None if bos_token is None else self.encoding_map[bos_token]
@@ -34,10 +38,12 @@ class CategoricalEncoder:
             ids = [self.encoding_map[token] for token in inputs]
         except KeyError as unknown:
             raise InputError(f"{unknown} is not in the model's vocabulary") from None
+        except TypeError:
+            raise InputError("the input must be a flat sequence of tokens") from None
         if self.bos_token is not None:
             if ids[:1] != [self.bos_encoding] or self.bos_encoding in ids[1:]:
                 raise InputError(f"{self.bos_token!r} must come first, and only there")
-            padding = ids.count(self.pad_encoding)  # type: ignore[arg-type]
+            padding = sum(number == self.pad_encoding for number in ids)
             if self.pad_encoding in ids[: len(ids) - padding]:
                 raise InputError(f"{self.pad_token!r} may only come at the end")
         return ids

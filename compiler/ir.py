@@ -28,6 +28,8 @@ from compiler.graph import Origin
 EXACT = 2**24
 # The relative error of one float32 operation.
 ROUNDING = 2.0**-24
+# Sizes between these leave room to be scaled and summed without underflow or overflow.
+SMALLEST, LARGEST = 1e-25, 1e25
 
 
 class Inexact(CompileError):
@@ -73,6 +75,9 @@ class Rectified:
     units: tuple[tuple[Form, float], ...]
 
 
+Source = Embedding | Attended | Rectified
+
+
 @dataclass(eq=False)
 class Dimension:
     """One direction of the residual stream. Without an error, it holds integers.
@@ -83,7 +88,7 @@ class Dimension:
 
     id: int
     origin: Origin
-    source: Embedding | Attended | Rectified
+    source: Source
     time: int
     lo: float
     hi: float
@@ -100,11 +105,17 @@ class Dimension:
 
 
 class Form:
-    """A constant plus a weighted sum of dimensions, whose true value lies in [lo, hi]."""
+    """A constant plus a weighted sum of dimensions, whose true value lies in [lo, hi].
 
-    def __init__(self, terms: dict[Dimension, float], const: float, lo: float, hi: float) -> None:
+    `misfit` bounds how far the form would be from that value even in exact arithmetic.
+    """
+
+    def __init__(
+        self, terms: dict[Dimension, float], const: float, lo: float, hi: float, misfit: float = 0
+    ) -> None:
         self.terms = terms
         self.const = const
+        self.misfit = misfit
         self.lo, self.hi = (lo, hi) if terms else (const, const)
 
     @staticmethod
@@ -112,24 +123,29 @@ class Form:
         return Form({}, value, value, value)
 
     @staticmethod
+    def of(dimension: Dimension) -> Form:
+        return Form({dimension: 1.0}, 0.0, dimension.lo, dimension.hi)
+
+    @staticmethod
     def sum(forms: Iterable[Form]) -> Form:
         terms: dict[Dimension, float] = {}
-        const = lo = hi = 0.0
+        const = lo = hi = misfit = 0.0
         for form in forms:
             const, lo, hi = const + form.const, lo + form.lo, hi + form.hi
+            misfit += form.misfit
             for dimension, weight in form.terms.items():
                 terms[dimension] = terms.get(dimension, 0) + weight
-        return Form({d: weight for d, weight in terms.items() if weight}, const, lo, hi)
+        return Form({d: weight for d, weight in terms.items() if weight}, const, lo, hi, misfit)
 
     def __add__(self, other: Form | float) -> Form:
         if isinstance(other, Form):
             return Form.sum((self, other))
-        return Form(self.terms, self.const + other, self.lo + other, self.hi + other)
+        return Form(self.terms, self.const + other, self.lo + other, self.hi + other, self.misfit)
 
     def __mul__(self, factor: float) -> Form:
         terms = {d: weight * factor for d, weight in self.terms.items()} if factor else {}
         lo, hi = sorted((self.lo * factor, self.hi * factor))
-        return Form(terms, self.const * factor, lo, hi)
+        return Form(terms, self.const * factor, lo, hi, self.misfit * abs(factor))
 
     def __neg__(self) -> Form:
         return self * -1
@@ -142,7 +158,11 @@ class Form:
 
     def within(self, lo: float, hi: float) -> Form:
         """The same form, with a range that the caller has proved."""
-        return Form(self.terms, self.const, float(lo), float(hi))
+        return Form(self.terms, self.const, float(lo), float(hi), self.misfit)
+
+    def missing_by(self, misfit: float) -> Form:
+        """The same form, standing for a value that it may miss by this much more."""
+        return Form(self.terms, self.const, self.lo, self.hi, self.misfit + float(misfit))
 
     @cached_property
     def key(self) -> tuple[Any, ...]:
@@ -153,20 +173,31 @@ class Form:
         return max((dimension.time for dimension in self.terms), default=0)
 
     @cached_property
-    def magnitude(self) -> float:
-        """The largest that any partial sum of its terms can be."""
-        above, below = max(self.const, 0), max(-self.const, 0)
+    def reach(self) -> tuple[float, float]:
+        """How far above and below zero a partial sum can go, without the constant."""
+        above = below = 0.0
         for dimension, weight in self.terms.items():
             above += max(weight * dimension.lo, weight * dimension.hi, 0)
             below += max(-weight * dimension.lo, -weight * dimension.hi, 0)
-        return max(above, below)
+        return above, below
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The largest that any partial sum can be."""
+        above, below = self.reach
+        return max(above + max(self.const, 0), below + max(-self.const, 0))
+
+    @property
+    def fits_float32(self) -> bool:
+        sizes = map(abs, [self.const, self.magnitude, *self.terms.values()])
+        return all(size == 0 or SMALLEST < size < LARGEST for size in sizes)
 
     @cached_property
     def exact(self) -> bool:
         whole = self.const % 1 == 0 and all(
             weight % 1 == 0 and not dimension.error for dimension, weight in self.terms.items()
         )
-        return whole and self.magnitude <= EXACT
+        return whole and not self.misfit and self.magnitude <= EXACT
 
     @cached_property
     def error(self) -> float:
@@ -176,7 +207,7 @@ class Form:
         inherited = sum(abs(weight) * dimension.error for dimension, weight in self.terms.items())
         # Each weight is rounded, then each product, then each partial sum.
         roundings = len(self.terms) + (4 if self.terms else 1)
-        return inherited + roundings * ROUNDING * (self.magnitude + inherited)
+        return self.misfit + inherited + roundings * ROUNDING * (self.magnitude + inherited)
 
 
 ZERO, ONE = Form.constant(0), Form.constant(1)
@@ -239,7 +270,7 @@ class Circuit:
             return Form.constant(sum(weight * form.const for form, weight in kept))
         if error is None and not sums_exactly(kept):
             raise Inexact
-        key = tuple((form.key, weight) for form, weight in kept)
+        key = tuple((form.key, weight) for form, weight in kept), error or 0
         if key not in self._dimensions:
             self._units += len(kept)
             limits.require(self._units, limits.UNITS, "ReLU units", "use fewer distinct values")
@@ -271,7 +302,7 @@ class Circuit:
             self.guards.append(Guard(form, f"{self.origin} has no value on this input: {message}"))
 
     def _dimension(
-        self, key: Any, source: Any, time: int, lo: float, hi: float, error: float
+        self, key: Any, source: Source, time: int, lo: float, hi: float, error: float
     ) -> Form:
         dimension = self._dimensions.get(key)
         if dimension is None:
@@ -279,6 +310,8 @@ class Circuit:
             limits.require(number, limits.DIMENSIONS, "dimensions", "use fewer distinct values")
             dimension = Dimension(number, self.origin, source, time, lo, hi, float(error))
             self._dimensions[key] = dimension
+        # A range may hold only where its first reader looks, and another reader look further.
+        dimension.lo, dimension.hi = min(dimension.lo, lo), max(dimension.hi, hi)
         return Form({dimension: 1.0}, 0.0, float(lo), float(hi))
 
 

@@ -26,7 +26,9 @@ _BASE, _DIGITS = 64, 3
 class Shorthand:
     """Which operator an expression is the expansion of, and its operands."""
 
-    operator: Literal["table", "count", "cases", "choose", "exists", "flagged_by", "first", "last"]
+    operator: Literal[
+        "table", "count", "mean", "cases", "choose", "exists", "flagged_by", "first", "last"
+    ]
     operands: tuple[rasp.RASPExpr, ...]
     entries: Mapping[Any, rasp.Value] = field(default_factory=dict)
 
@@ -105,6 +107,16 @@ def count(selector: Selector, limit: int) -> SOp:
     return _mapped(lambda width: width, capped, Shorthand("count", (capped,)))
 
 
+def mean(selector: Selector, values: SOp) -> SOp:
+    """The mean of the selected values, or 0, in one dimension at any length.
+
+    A plain `Aggregate` spends dimensions to stay within 1e-5 on long sequences. This one's error
+    bound grows with the length instead, so it suits features more than numerical outputs.
+    """
+    shorthand = Shorthand("mean", (selector, values))
+    return rasp.Aggregate(selector, values, default=0).annotated(shorthand=shorthand)
+
+
 def lookup(values: SOp, position: SOp, default: rasp.Value = 0) -> SOp:
     """`values[position]`, or `default` where that position does not exist or cannot be seen."""
     return rasp.Aggregate(rasp.Select(rasp.indices, position, Comparison.EQ), values, default)
@@ -129,7 +141,9 @@ def _value_at(single: Selector, values: SOp, default: Operand) -> SOp:
 
 def _extreme(selector: Selector, end: Literal["first", "last"]) -> Selector:
     """Narrows each row of `selector` to one end. Kept on the selector, to be evaluated once."""
-    if end not in vars(selector):
+    # `named` copies a selector with all that it holds, but the copy is narrowed in its own name.
+    kept = vars(selector).get(end)
+    if kept is None or kept.annotations["shorthand"].operands[0] is not selector:
         narrowed = selector
         for place in reversed(range(_DIGITS)):
             narrowed = _best_digit(narrowed, _BASE**place, 1 if end == "last" else -1)

@@ -11,19 +11,24 @@ from compiler.errors import CompileError
 from compiler.graph import ProgramGraph, operands_of
 from compiler.ir import ZERO, Form
 from compiler.lowering.axes import ScalarAxis
+from compiler.lowering.counts import CountAxis
 from compiler.lowering.program import Lowering
+from compiler.lowering.readout import precise_number
 from compiler.lowering.values import Number, Table, Value
 from compiler.symbols import Decoder, Kind, Variable
 
 # An unnamed variable with more values than this is not worth listing them in the model file.
 _LISTED_VALUES = 256
+# Nor is any variable read from a form that has more possible values than this.
+_LISTED_POINTS = 2**12
 
 
 def readable(value: Value) -> list[Form]:
     """Forms from which the value can be decoded."""
     if isinstance(value, Number) or value.kind:
-        return [value.number.form, value.number.missing]
-    return [value.realize(np.arange(len(value)))]
+        with suppress(CompileError):
+            return [value.number.form, value.number.missing]
+    return [value.table.realize(np.arange(len(value.table)))]
 
 
 def named_forms(
@@ -51,7 +56,7 @@ def list_variables(
         origin, value = graph.origin(expr), lowering[expr]
         assert origin
         if expr is graph.output:
-            value = value.number if rasp.is_numerical(expr) else value
+            value = precise_number(value) if rasp.is_numerical(expr) else value
         elif isinstance(expr, rasp.Full) and not origin.named:
             continue
         operands = [o for o in operands_of(expr) if not isinstance(o, rasp.Full)]
@@ -82,7 +87,7 @@ def _decoder(value: Value, layout: Layout, named: bool) -> Decoder | None:
     if found is None:
         return None
     form, points, index = found
-    if value.kind and form.error < 0.25 and np.array_equal(points, value.numbers[index]):  # type: ignore[index]
+    if value.kind and form.error < 0.25 and points.tolist() == [value.values[i] for i in index]:
         return Decoder(_KINDS[value.kind], layout.linear(form), layout.linear(ZERO))
     if len(points) > _LISTED_VALUES and not named:
         return None
@@ -103,9 +108,13 @@ def _coordinates(
     for points, form in table.realized:
         if alive(form) and 2 * form.error < np.diff(np.sort(points)).min(initial=np.inf):
             return form, points, np.arange(len(table))
-    axis = table.axis
-    if isinstance(axis, ScalarAxis) and alive(axis.form) and len(axis.points) <= 2**12:
-        reached = table.index >= 0
-        if axis.relative or axis.form.exact:
-            return axis.form, axis.points[reached], table.index[reached]
-    return None
+    axis, reached = table.axis, table.index >= 0
+    if isinstance(axis, CountAxis):
+        form, points = axis.share, 1 / np.arange(1, len(reached) + 1)
+    elif isinstance(axis, ScalarAxis) and axis.form.exact:
+        form, points = axis.form, axis.points
+    else:
+        return None
+    if not alive(form) or len(points) > _LISTED_POINTS:
+        return None
+    return form, points[reached], table.index[reached]

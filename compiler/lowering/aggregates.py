@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from compiler import limits
-from compiler.ir import ROUNDING, ZERO, Form, Head
+from compiler.ir import EXACT, ROUNDING, ZERO, Form, Head, Inexact
 from compiler.lowering import logic
 from compiler.lowering.axes import Axis, FetchedAxis, ScalarAxis, fetch
+from compiler.lowering.counts import SHARE_ERROR, CountAxis
 from compiler.lowering.maps import shallow
 from compiler.lowering.piecewise import power_of_two, step
 from compiler.lowering.selectors import Relation, Selection
@@ -19,11 +20,13 @@ from compiler.lowering.values import Number, Table, Value, is_number
 
 # A sum of this many float32 terms stays well within 1e-5; a longer one is split into blocks.
 _SHORT_SUM = 96
+# From Python 3.12 on, the evaluator's `sum` makes up for its rounding.
+_COMPENSATED_SUM = sum([0.1] * 10) == 1
 
 
 def lower_width(selection: Selection) -> Table:
     counts = np.arange(selection.circuit.length + 1)
-    axis = ScalarAxis(selection.circuit, _reciprocal(selection), 1 / (counts + 1), relative=True)
+    axis = CountAxis(selection.circuit, _reciprocal(selection))
     distinct = isinstance(selection, Relation) and selection.ranks
     return Table(axis, counts, counts.tolist(), distinct)
 
@@ -39,7 +42,10 @@ def lower_exists(selection: Selection, flag: Form) -> logic.Flag:
     return logic.negation(logic.at_least_zero(circuit, share * -power_of_two(2 * circuit.length)))
 
 
-def lower_aggregate(selection: Selection, value: Value, default: Any, indices: Form) -> Value:
+def lower_aggregate(
+    selection: Selection, value: Value, default: Any, indices: Form | None
+) -> Value:
+    """With `indices`, a long mean is summed in blocks of positions, for accuracy."""
     if selection.single:
         return _fetched(selection.head, value, default)
     if isinstance(value, Table) and not any(map(is_number, value.values)):
@@ -50,7 +56,7 @@ def lower_aggregate(selection: Selection, value: Value, default: Any, indices: F
 
 def _reciprocal(selection: Selection) -> Form:
     """1 / (width + 1): the share of attention that BOS gets."""
-    return selection.circuit.attend(selection.counting_head, ZERO, 1, error=4 * ROUNDING)
+    return selection.circuit.attend(selection.counting_head, ZERO, 1, SHARE_ERROR)
 
 
 def _guard_several(selection: Selection, any_unaveraged: Form) -> None:
@@ -64,18 +70,29 @@ def _guard_several(selection: Selection, any_unaveraged: Form) -> None:
 def _fetched(head: Head, value: Value, default: Any) -> Value:
     circuit = value.circuit
 
-    def tabulate() -> Table:
-        source = value.table
-        return shallow(Table.of(FetchedAxis(circuit, head, source), [*source.values, default]))
+    def by_source() -> Axis:
+        return FetchedAxis(circuit, head, value.table)
 
-    if isinstance(value, Table) or not (default is None or is_number(default)):
+    def tabulate() -> Table:
+        return shallow(Table.of(by_source(), [*value.table.values, default]))
+
+    fits = default is None or (is_number(default) and abs(default) < EXACT)
+    if isinstance(value, Table) or not fits:
         return tabulate()
     kind = value.kind if type(default) is value.kind else None
     form = fetch(circuit, head, value.form, default or 0)
     missing = ZERO
     if default is None or value.missing.hi > 0:
         missing = fetch(circuit, head, value.missing, default is None)
-    return Number(circuit, form, kind, missing, None if kind else tabulate)
+
+    def listed() -> Table:
+        values = [*value.table.values, default]
+        return Table.of(ScalarAxis(circuit, form, np.array(values, float), by_source), values)
+
+    try:
+        return Number(circuit, form, kind, missing, listed if kind else tabulate, value.variety + 1)
+    except Inexact:
+        return tabulate()
 
 
 class _Mean:
@@ -85,7 +102,9 @@ class _Mean:
     because an input that selects one of them along with anything else is refused.
     """
 
-    def __init__(self, selection: Selection, source: Value, default: Any, indices: Form) -> None:
+    def __init__(
+        self, selection: Selection, source: Value, default: Any, indices: Form | None
+    ) -> None:
         self.circuit = circuit = selection.circuit
         self.selection, self.source, self.default = selection, source, default
         if isinstance(source, Number):
@@ -94,13 +113,17 @@ class _Mean:
         else:
             self.others = [value for value in source.values if not is_number(value)]
             unaveraged = np.array([not is_number(value) for value in source.values])
-            number = source.mapped([v if is_number(v) else 0 for v in source.values]).number.form
+            number = source.mapped(
+                [v if is_number(v) else 0 for v in source.values]
+            ).approximation.form
             code = source.realize(unaveraged.cumsum() * unaveraged)
         if self.others:
             found = lower_exists(selection, step(circuit, code - 1))
             _guard_several(selection, found.form)
         if not is_number(default) and default not in self.others:
             self.others.append(default)
+        if is_number(default) and not Form.constant(default).fits_float32:
+            raise Inexact("its default does not fit float32")
         fallback = 0 if is_number(default) else self.others.index(default) + 1
         self.code = circuit.attend(selection.head, code, fallback, 0) if self.others else ZERO
         self.form = self._averaged(number, default if is_number(default) else 0, indices)
@@ -110,13 +133,17 @@ class _Mean:
             return self._table()
         return Number(self.circuit, self.form, None, self.code, self._table)
 
-    def _averaged(self, number: Form, default: float, indices: Form) -> Form:
+    def _averaged(self, number: Form, default: float, indices: Form | None) -> Form:
         circuit, length = self.circuit, self.circuit.length
+        if number.lo == number.hi == default:
+            return Form.constant(default)
         # Errors grow with the size of the terms, so values far from zero are moved to it.
         base = min(max(number.lo, 0), number.hi)
         number, default = number - base, default - base
         size = max(-number.lo, number.hi)
-        blocks = 1 if length <= _SHORT_SUM else min(math.ceil(length / 64), math.isqrt(length))
+        blocks = min(math.ceil(length / 64), math.isqrt(length))
+        if indices is None or length <= _SHORT_SUM:
+            blocks, indices = 1, ZERO
         width = math.ceil(length / blocks)
         # Adding zeros is exact, so a dimension that sums one block has only that block's error.
         reached = [step(circuit, indices - block * width) for block in range(blocks)] + [ZERO]
@@ -137,7 +164,7 @@ class _Mean:
             return means[0] + base
         # The blocks' shares of the mean, and so of its error, add up to one mean.
         total = Form.sum(means) - lo
-        error += 2 * (blocks + 4) * ROUNDING * (size + abs(default))
+        error += (blocks + 4) * ROUNDING * (size + abs(default) + abs(lo))
         return circuit.rectify([(total, 1)], 0, hi - lo, error) + lo + base
 
     def _table(self) -> Table:
@@ -145,7 +172,7 @@ class _Mean:
         singles = [value for value in self.source.table.values if is_number(value)]
         several = _means(np.unique(np.array(singles, float)), self.circuit.length)
         singles += [self.default] if is_number(self.default) else []
-        spacing = power_of_two(2 * max(-self.form.lo, self.form.hi) + 1)
+        spacing = power_of_two(3 * max(-self.form.lo, self.form.hi))
         points = np.concatenate(
             [several, np.array(singles, float), -spacing * np.arange(1, len(self.others) + 1)]
         )
@@ -158,13 +185,14 @@ class _Mean:
             moved = points + spacing * (np.arange(len(points)) < len(several))
             return ScalarAxis(self.circuit, form + is_several * spacing, moved)
 
-        axis = ScalarAxis(self.circuit, form, points, finer=finer)
+        axis = ScalarAxis(self.circuit, form, points, finer)
         return Table.of(axis, [*several.tolist(), *singles, *self.others])
 
 
 def _means(values: np.ndarray, length: int) -> np.ndarray:
     """The means of two to `length` of the values, summed in float64 as the evaluator does."""
-    sums, means, work = values, [np.zeros(0)], 0
+    # A sum starts from 0, so it is never -0.0.
+    sums, means, work = values + 0.0, [np.zeros(0)], 0
     remedy = "keep it numerical, use a shorter max_seq_len, or select one position (ops.last)"
     for count in range(2, length + 1):
         work += len(sums) * len(values)
@@ -172,10 +200,13 @@ def _means(values: np.ndarray, length: int) -> np.ndarray:
         sums = np.unique(np.add.outer(sums, values))
         means.append(sums / count)
     distinct = np.unique(np.concatenate(means))
-    if (values * 2**20 % 1).any():
-        # These sums round, in a way that differs between Python versions. Listing neighbours
-        # makes any result that depends on the rounding a refusal.
-        blur = np.abs(values).max() * length * 2.0**-52
+    largest = np.abs(values).max(initial=0) * length
+    rounds = largest > 2**33 or (values * 2**20 % 1).any()
+    if largest > 2**53 or (rounds and _COMPENSATED_SUM):
+        # The evaluator's sums are then more precise than these. Listing neighbours makes any
+        # result that depends on the rounding a refusal.
+        cancels = values[0] < 0 < values[-1]
+        blur = (largest if cancels else np.abs(distinct) * length) * 2.0**-52
         distinct = np.unique([distinct - blur, distinct, distinct + blur, distinct.round(12)])
     limits.require(len(distinct), limits.TABLE_ENTRIES, "possible means", remedy)
     return distinct

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from compiler.errors import CompileError
-from compiler.ir import ROUNDING, Circuit, Form, Head, Inexact
+from compiler.ir import EXACT, Circuit, Form, Head, Inexact
 from compiler.lowering import piecewise
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Axis:
         known = function[~np.isnan(function)]
         lo, hi = (known.min(), known.max()) if len(known) else (0.0, 0.0)
         form = Form.constant(float(lo)) if lo == hi else self._realize(function, tolerance)
-        if form.error > tolerance:
+        if not form.error <= tolerance:
             raise Inexact
         return form.within(lo, hi)
 
@@ -88,7 +88,7 @@ class FetchedAxis(Axis):
         self.nesting = self.source.axis.nesting + 1
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
-        value = self.source.realize(function[:-1], tolerance / 2)
+        value = self.source.realize(function[:-1], 0.8 * tolerance)
         default = value.lo if np.isnan(function[-1]) else function[-1]
         return fetch(self.circuit, self.head, value, float(default))
 
@@ -97,14 +97,12 @@ class FetchedAxis(Axis):
 class ScalarAxis(Axis):
     """One linear form, which is at `points[entry]` to within its error.
 
-    A `relative` form is one dimension that is accurate to a few roundings of its own size.
-    `finer` gives a costlier axis with the same entries, for when these lie too close.
+    `finer` gives a costlier axis with the same entries, for when this one cannot serve.
     """
 
     circuit: Circuit
     form: Form
     points: np.ndarray
-    relative: bool = False
     finer: Callable[[], Axis] | None = None
 
     def __post_init__(self) -> None:
@@ -115,69 +113,64 @@ class ScalarAxis(Axis):
         order = self._order[~np.isnan(function[self._order])]
         try:
             return self._of_sorted(self.points[order], function[order], tolerance)
-        except Inseparable:
+        except (Inexact, Inseparable):
             if self.finer is None:
                 raise
             return self.finer().realize(function, tolerance)
 
     def _of_sorted(self, points: np.ndarray, values: np.ndarray, tolerance: float) -> Form:
+        if points[0] == points[-1]:
+            raise Inseparable
         if (line := self._line(points, values, tolerance)) is not None:
             return line
-        # Only the first and the last point of each run of equal values matter.
-        changes = np.flatnonzero(np.diff(values))
-        firsts, lasts = points[np.append(0, changes + 1)], points[np.append(changes, -1)]
-        levels = values[np.append(changes, -1)]
-        if (firsts[1:] - lasts[:-1] <= self._noise(firsts[1:]) + self._noise(lasts[:-1])).any():
-            raise Inseparable
-        if tolerance and (self.noisy or (levels % 1).any()):
-            corners, heights = _corners(firsts, lasts, levels)
-            curve = piecewise.interpolate(
-                self.circuit, self.form, corners, heights, self._noise(corners), tolerance
-            )
+        if tolerance and (self.noisy or (values % 1).any()):
+            curve = piecewise.interpolate(self.circuit, self.form, points, values, tolerance)
             if curve is not None:
                 return curve
         if self.noisy:
-            return self._run_numbers(firsts, lasts).realize(levels, tolerance)
-        # Fractions become whole multiples of a power of two that is within the tolerance.
-        unit = piecewise.power_of_two(tolerance / 2) if (levels % 1).any() else 1
+            return self._of_noisy(points, values, tolerance)
+        firsts, lasts, levels = _runs(points, values)
+        if (firsts[1:] == lasts[:-1]).any():
+            raise Inseparable
+        # Other values become whole multiples of a power of two that is within the tolerance.
+        whole = not (levels % 1).any() and (not tolerance or np.abs(levels).max() < EXACT / 4)
+        unit = 1 if whole else piecewise.power_of_two(tolerance / 2)
         base = levels[-1]
-        corners, heights = _corners(firsts, lasts, np.round((levels - base) / unit))
-        return piecewise.staircase(self.circuit, self.form, corners, heights) * unit + base
-
-    def _noise(self, points: np.ndarray) -> np.ndarray:
-        return 4 * ROUNDING * points if self.relative else np.full(len(points), self.form.error)
+        steps = np.round((levels - base) / unit)
+        stairs = piecewise.staircase(self.circuit, self.form, *_corners(firsts, lasts, steps))
+        return (stairs * unit + base).missing_by(np.abs(steps * unit + base - levels).max())
 
     def _line(self, points: np.ndarray, values: np.ndarray, tolerance: float) -> Form | None:
-        if points[0] == points[-1]:
-            return None
         slope = (values[-1] - values[0]) / (points[-1] - points[0])
         intercept = values[0] - slope * points[0]
-        line = self.form * float(slope) + float(intercept)
         misfit = np.abs(slope * points + intercept - values).max()
-        fits = misfit <= 1e-12 * np.abs(values).max() if tolerance else misfit == 0
-        return line if fits and line.error <= tolerance else None
+        line = (self.form * float(slope) + float(intercept)).missing_by(misfit)
+        return line if line.error <= tolerance and line.fits_float32 else None
 
-    def _run_numbers(self, firsts: np.ndarray, lasts: np.ndarray) -> ScalarAxis:
-        """An exact axis whose entries are the runs."""
-        numbers = np.arange(len(firsts), dtype=float)
-        corners, heights = _corners(firsts, lasts, numbers)
-        noise, slack = self._noise(corners), piecewise.ROUNDING_SLACK
-        near = piecewise.interpolate(self.circuit, self.form, corners, heights, noise, slack)
-        if near is not None:
-            return ScalarAxis(self.circuit, piecewise.rounded(self.circuit, near), numbers)
-        # Too many steps to sum accurately. Round first, to a grid so fine that each run is a
-        # plateau of its own, and climb the plateaus exactly.
-        lows, highs = firsts - self._noise(firsts), lasts + self._noise(lasts)
-        jitter = len(self.form.terms) / 2
-        scale = piecewise.power_of_two((2 * jitter + 4) / (lows[1:] - highs[:-1]).min())
-        varying = (self.form - self.form.const) * scale
-        if varying.magnitude >= piecewise.ROUNDABLE:
+    def _of_noisy(self, points: np.ndarray, values: np.ndarray, tolerance: float) -> Form:
+        """Rounds to a grid so fine that each run is a plateau of its own, and climbs them exactly.
+
+        Points that are the same to float32 share the first one's value, if the tolerance allows.
+        """
+        form, noise = self.form, self.form.error
+        jitter = len(form.terms) / 2
+        # The grid spans at most `ROUNDABLE` steps, and plateaus need some steps between them.
+        spacing = 2 * jitter + 4
+        resolution = 2 * noise + 2 * spacing * max(form.reach) / piecewise.ROUNDABLE
+        apart = np.append(True, np.diff(points) > resolution)
+        shared = values[apart][apart.cumsum() - 1]
+        misfit = np.abs(shared - values).max()
+        if misfit > tolerance / 2:
             raise Inseparable
-        lows = np.floor((lows - self.form.const) * scale - jitter)
-        highs = np.ceil((highs - self.form.const) * scale + jitter) + 1
-        grid = piecewise.rounded(self.circuit, varying)
-        exact = piecewise.staircase(self.circuit, grid, *_corners(lows, highs, numbers))
-        return ScalarAxis(self.circuit, exact, numbers)
+        firsts, lasts, levels = _runs(points, shared)
+        lows, highs = firsts - noise - form.const, lasts + noise - form.const
+        scale = piecewise.power_of_two(spacing / (lows[1:] - highs[:-1]).min(initial=np.inf))
+        lows, highs = np.floor(lows * scale - jitter), np.ceil(highs * scale + jitter) + 1
+        grid = piecewise.rounded(self.circuit, (form - form.const) * scale)
+        numbers = np.arange(float(len(levels)))
+        run = piecewise.staircase(self.circuit, grid, *_corners(lows, highs, numbers))
+        runs = ScalarAxis(self.circuit, run, numbers)
+        return runs.realize(levels, tolerance - misfit).missing_by(misfit)
 
 
 @dataclass(eq=False)
@@ -207,18 +200,16 @@ class PairAxis(Axis):
         columns, first_columns = distinct_rows(grid.T)
         code = self.left.realize(rows) * len(first_columns) + self.right.realize(columns)
         small = grid[np.ix_(first_rows, first_columns)].ravel()
-        return ScalarAxis(self.circuit, code, np.arange(float(len(small)))).realize(
-            small, tolerance
-        )
+        cells = ScalarAxis(self.circuit, code, np.arange(float(len(small))))
+        return cells.realize(small, tolerance)
 
     def _as_sum(self, grid: np.ndarray, tolerance: float) -> Form | None:
         """A function of the left value plus a function of the right one needs no table."""
         parts = _split(grid)
-        if parts is None or not (tolerance or np.array_equal(np.add.outer(*parts), grid)):
+        if parts is None or (misfit := np.abs(np.add.outer(*parts) - grid).max()) > tolerance:
             return None
-        return self.left.realize(parts[0], tolerance / 3) + self.right.realize(
-            parts[1], tolerance / 3
-        )
+        left = self.left.realize(parts[0], tolerance / 3)
+        return (left + self.right.realize(parts[1], tolerance / 3)).missing_by(misfit)
 
     def _along_a_line(self, grid: np.ndarray, tolerance: float) -> Form | None:
         """A threshold, an equality or an order depends only on a sum or a difference."""
@@ -231,7 +222,8 @@ class PairAxis(Axis):
             whole = not (u % 1).any() and not (v % 1).any()
             if np.isnan(points).any() or not (self.noisy or whole):
                 continue
-            slack = 0 if whole else 1e-3 * np.abs(points).max()
+            # Any error will do that is less than the gaps, which the new axis checks.
+            slack = 0 if whole else 1e-5 * np.abs(points).max()
             form = self.left.realize(u, slack) + self.right.realize(v, slack)
             try:
                 return ScalarAxis(self.circuit, form, points).realize(grid.ravel(), tolerance)
@@ -262,6 +254,13 @@ def _split(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     u, v = grid[:, 0], grid[0] - grid[0, 0]
     misfit = np.abs(np.add.outer(u, v) - grid).max()
     return (u, v) if misfit <= 1e-12 * np.abs(grid).max() else None
+
+
+def _runs(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first point, the last point and the value of each run of equal values."""
+    changes = np.flatnonzero(np.diff(values))
+    ends = np.append(changes, -1)
+    return points[np.append(0, changes + 1)], points[ends], values[ends]
 
 
 def _corners(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from compiler.ir import EXACT, ROUNDING, Circuit, Form, next_mlp
+from compiler.ir import EXACT, ROUNDING, Circuit, Form, Inexact, next_mlp
 from compiler.lowering.piecewise import power_of_two, step
 from compiler.lowering.values import Number, Value
 
@@ -27,8 +27,7 @@ class Flag(Number):
 def at_least_zero(circuit: Circuit, margin: Form) -> Flag:
     if not any(dimension.error for dimension in margin.terms):
         return Flag(circuit, step(circuit, margin), margin, -margin - 1)
-    # The unit is exact: where the inexact term is not zero, it is switched off.
-    return Flag(circuit, circuit.rectify([(margin + 1, 1)], 0, 1, error=0), margin, None)
+    return Flag(circuit, _switched(circuit, [(margin + 1, 1)]), margin, None)
 
 
 def is_zero(circuit: Circuit, x: Form) -> Flag:
@@ -59,7 +58,7 @@ def conjunction(left: Flag, right: Flag) -> Flag:
                 return at_least_zero(circuit, joined)
         if late.fails is not None and late.fails.hi <= 0:
             units = [(gate + 1, 1), (gate + late.fails + 1, -1)]
-            return Flag(circuit, circuit.rectify(units, 0, 1, error=0), None, None)
+            return Flag(circuit, _switched(circuit, units), None, None)
     return at_least_zero(circuit, plain)
 
 
@@ -84,14 +83,24 @@ def one_of(circuit: Circuit, gates: Sequence[Form], values: Sequence[Form]) -> F
     units: Units = []
     for gate, value in zip(gates, values, strict=True):
         units += _gated(gate, value - base)
-    if all(form.exact and weight % 1 == 0 for form, weight in units):
+    if all(form.exact and Form.constant(weight).exact for form, weight in units):
         if all(form.lo >= 0 for form, _ in units):
             return (Form.sum(form * weight for form, weight in units) + base).within(lo, hi)
-        # Only one gate's units fire, so their sum is exact if each gate's is.
-        error = 0.0 if hi - lo + abs(base) < EXACT // 2 else 4 * ROUNDING * (hi - lo + abs(base))
-    else:
-        error = max(form.error for form, _ in units) + 4 * ROUNDING * (hi - lo + abs(base))
+        # Only one gate's units fire: a value's height above its floor, and the floor.
+        return circuit.rectify(units, lo - base, hi - base, error=0) + base
+    size = max(hi - base, 0) - min(lo - base, 0)
+    error = max(form.error for form, _ in units) + 4 * ROUNDING * size
     return circuit.rectify(units, lo - base, hi - base, error) + base
+
+
+def _switched(circuit: Circuit, units: Sequence[tuple[Form, float]]) -> Form:
+    """A bit from units whose inexact terms are either zero or below -1.
+
+    Rounding is monotonic, so such a term switches its unit off as surely as an exact -1 would.
+    """
+    if any(form.magnitude > EXACT for form, _ in units):
+        raise Inexact
+    return circuit.rectify(units, 0, 1, error=0)
 
 
 def _gated(gate: Form, value: Form) -> Units:
@@ -100,7 +109,13 @@ def _gated(gate: Form, value: Form) -> Units:
         return [(gate + 1, value.const)] if value.const else []
     floor = min(value.lo, 0)
     off = power_of_two(value.hi - floor + 2 * value.error)
-    return [(value - floor + gate * (off if value.exact else 2 * off), 1), (gate + 1, floor)]
+    lifted = value - floor + gate * off
+    if not lifted.exact:
+        # Twice as far, so that its own rounding cannot switch it back on.
+        lifted += gate * off
+        if lifted.error > off:
+            raise Inexact
+    return [(lifted, 1), (gate + 1, floor)]
 
 
 def _shortfall(flag: Flag, exact: bool = False) -> Form:

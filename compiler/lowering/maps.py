@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -69,41 +70,16 @@ def lower_sequence_map(function: Function, left: Value, right: Value) -> Value:
 
 def lower_table(keys: Table, entries: Mapping[Any, Any], default: Any) -> Table:
     """Takes time by the entries, not by the keys' possible values."""
-    chosen = np.full(len(keys) + 1, -1)
-    chosen[:-1] = 0
+    if not keys.hashable:
+        return _tabulated([lambda key: entries.get(key, default)], keys)
+    chosen = np.zeros(len(keys), int)
     results = [default]
     for key, result in [*entries.items(), (None, None)]:
         if key in keys.positions:
             chosen[keys.positions[key]] = len(results)
             results.append(result)
-    used, index = np.unique(chosen[:-1], return_inverse=True)
+    used, index = np.unique(chosen, return_inverse=True)
     return Table.of(keys.axis, [results[n] for n in used], np.append(index, -1)[keys.index])
-
-
-def lower_cases(operands: Sequence[Value], tabulate: Callable[[], Table]) -> Number | None:
-    conditions, options = operands[:-1:2], [*operands[1::2], operands[-1]]
-    if any(condition.kind is not bool for condition in conditions) or not _present(options):
-        return None
-    flags = [logic.as_flag(condition) for condition in conditions]
-    form = logic.first_case(options[0].circuit, flags, [value.number.form for value in options])
-    return _branched(form, options, tabulate)
-
-
-def lower_choose(operands: Sequence[Value], tabulate: Callable[[], Table]) -> Number | None:
-    index, *options = operands
-    if index.kind is not int or not _present(options):
-        return None
-    bits = one_hot(index, len(options) - 1)
-    gates = [bit - 1 for bit in bits] + [(-Form.sum(bits)).within(-1, 0)]
-    form = logic.one_of(index.circuit, gates, [value.number.form for value in options])
-    return _branched(form, options, tabulate)
-
-
-def one_hot(index: Value, count: int) -> list[Form]:
-    """Whether an integer is 0, whether it is 1, and so on."""
-    if isinstance(index, Table) and index.axis.free:
-        return [index.realize(np.asarray(index.numbers) == k) for k in range(count)]
-    return [logic.is_zero(index.circuit, index.number.form - k).form for k in range(count)]
 
 
 def shallow(table: Table) -> Table:
@@ -113,22 +89,6 @@ def shallow(table: Table) -> Table:
     numbers = np.arange(len(table))
     axis = ScalarAxis(table.circuit, table.realize(numbers), numbers.astype(float))
     return Table(axis, numbers, table.values, table.distinct)
-
-
-def _present(options: Sequence[Value]) -> bool:
-    """Whether each is always a number, and never None."""
-    return all(
-        value.missing.hi == 0
-        if isinstance(value, Number)
-        else value.numbers is not None and None not in value.positions
-        for value in options
-    )
-
-
-def _branched(form: Form, options: Sequence[Value], tabulate: Callable[[], Table]) -> Number:
-    kinds = {value.kind for value in options}
-    kind = kinds.pop() if len(kinds) == 1 else None
-    return Number(options[0].circuit, form, kind, ZERO, None if kind else tabulate)
 
 
 def _unfused(function: Function) -> list[Function]:
@@ -169,25 +129,25 @@ def _linear(function: Function, *operands: Value) -> Number | None:
     """A function known to be affine, whose coefficients are read off at zero and at each one."""
     probes = np.eye(len(operands) + 1, len(operands), k=-1, dtype=int).tolist()
     results = [attempt(function, *probe) for probe in probes]
-    if not _present(operands) or not all(is_number(r) and abs(r) < 2**53 for r in results):
+    # Past this size, the difference of two float results no longer gives the slope precisely.
+    if not all(is_number(result) and abs(result) < 2**30 for result in results):
+        return None
+    if not all(operand.numeric and operand.missing.hi == 0 for operand in operands):
         return None
     const, *at_one = results
-    terms = [x.number.form * (y - const) for x, y in zip(operands, at_one, strict=True)]
-    form, circuit = Form.sum(terms) + const, operands[0].circuit
-    if all(x.kind for x in operands) and all(type(result) is int for result in results):
-        # Integers far apart are better listed than taken as one range.
-        sizes = [len(x) if isinstance(x, Table) else x.form.hi - x.form.lo + 1 for x in operands]
-        if form.hi - form.lo < np.prod(sizes) or np.prod(sizes) > limits.TABLE_ENTRIES:
-            return Number(circuit, form, int)
-        kind = int
-    else:
-        kind = None
-    if len(operands) == 1:
-        return Number(circuit, form, kind, ZERO, lambda: _tabulated([function], operands[0]))
-    left, right = operands
-    return Number(
-        circuit, form, kind, ZERO, lambda: _tabulated_pair(function, left.table, right.table)
-    )
+    terms = [x.approximation.form * (y - const) for x, y in zip(operands, at_one, strict=True)]
+    whole = all(x.kind for x in operands) and all(type(result) is int for result in results)
+
+    def tabulate() -> Table:
+        if len(operands) == 1:
+            return _tabulated([function], operands[0])
+        return _tabulated_pair(function, operands[0].table, operands[1].table)
+
+    variety = math.prod(operand.variety for operand in operands)
+    if whole and variety > limits.TABLE_ENTRIES:
+        variety = math.inf
+    form = Form.sum(terms) + const
+    return Number(operands[0].circuit, form, int if whole else None, ZERO, tabulate, variety)
 
 
 def _tabulated(steps: Sequence[Function], operand: Value) -> Table:

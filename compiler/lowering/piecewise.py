@@ -1,20 +1,21 @@
 """Functions of one number, from ReLU units."""
 
 import math
+from bisect import insort
 from itertools import pairwise
 
 import numpy as np
 
 from compiler import limits
-from compiler.ir import EXACT, ONE, ROUNDING, Circuit, Form, Inexact, Rectified
+from compiler.ir import EXACT, LARGEST, ONE, ROUNDING, SMALLEST, Circuit, Form, Inexact, Rectified
 
 # From 2**23 to 2**24 the only float32 values are the integers.
 _ROUNDER = 3 * 2**22
 ROUNDABLE = 2**22
-# Below one half, with room for the rounding of the weight that scales the value.
-ROUNDING_SLACK = 0.4
 _KNOTS = 2**16
-# The largest power of two whose doubled square is exact, as `nearest_digits` needs.
+# A longer sum of inexact units would round by more than a numerical output allows.
+_SMOOTH_KNOTS = 32
+# The largest power of two whose doubled square is exact, as scores of the form 2qk - k**2 need.
 DIGIT = 2048
 
 
@@ -53,29 +54,27 @@ def staircase(circuit: Circuit, x: Form, points: np.ndarray, values: np.ndarray)
 
 
 def interpolate(
-    circuit: Circuit,
-    x: Form,
-    points: np.ndarray,
-    values: np.ndarray,
-    noise: np.ndarray,
-    tolerance: float,
+    circuit: Circuit, x: Form, points: np.ndarray, values: np.ndarray, tolerance: float
 ) -> Form | None:
-    """Nearly `values[i]` where `x` is within `noise[i]` of `points[i]`, if `tolerance` allows.
-
-    A convex function has bends of one sign, so nothing cancels. That is why one layer turns the
-    1 / (count + 1) that attention gives into the count: it is the sum of 2 * relu(1 - k * x).
-    """
-    bends = _bends(points, values)
-    used = np.flatnonzero(bends)
-    sizes = np.abs(bends[used])
-    inputs = sizes @ (noise[used] + 4 * ROUNDING * np.abs(points[used]))
-    sums = (len(used) + 2) * ROUNDING * (sizes @ (points[used] - points[0]) + inputs)
-    if inputs + sums > tolerance or len(used) > _KNOTS:
+    """Nearly `values[i]` where `x` is nearly `points[i]`, if `tolerance` allows."""
+    corners, misfit = _outline(points, values, tolerance / 8)
+    if misfit > tolerance / 8:
         return None
-    x = x.within(points[0], points[-1])
-    units = [(p - x, bend) for p, bend in zip(points[used].tolist(), bends[used], strict=True)]
     lo, hi = values.min() - values[-1], values.max() - values[-1]
-    result = circuit.rectify(units, lo, hi, inputs + sums) + values[-1]
+    points, values = points[corners], values[corners]
+    bends = _bends(points, values)
+    x = x.within(points[0], points[-1])
+    units = [(p - x, bend) for p, bend in zip(points.tolist(), bends.tolist(), strict=True) if bend]
+    # All units see the same error in the dimensions, which the steepest slope carries through.
+    # Each rounds on its own, and so does their sum.
+    inherited = x.misfit + sum(abs(weight) * d.error for d, weight in x.terms.items())
+    error = misfit + inherited * np.abs(np.diff(values) / np.diff(points)).max()
+    for form, bend in units:
+        own = max(form.error - inherited, 0)
+        error += abs(bend) * (own + (len(units) + 1) * ROUNDING * (form.hi + form.error))
+    if not (error <= tolerance and all(SMALLEST < abs(bend) < LARGEST for _, bend in units)):
+        return None
+    result = circuit.rectify(units, lo, hi, error) + values[-1]
     return result if result.error <= tolerance else None
 
 
@@ -83,11 +82,11 @@ def rounded(circuit: Circuit, x: Form) -> Form:
     """`x` with each inexact term rounded to an integer, by adding a large number in float32.
 
     A unit reads one term, so it rounds once whatever the order of summation. This only ever
-    removes noise: in wider arithmetic it does nothing, and there is no noise to remove.
+    removes noise: wider arithmetic leaves the term as it is, and callers are right either way.
     """
     parts = [Form.constant(x.const)]
     for dimension, weight in x.terms.items():
-        term = Form({dimension: 1.0}, 0, dimension.lo, dimension.hi) * weight
+        term = Form.of(dimension) * weight
         if not term.exact:
             if term.magnitude >= ROUNDABLE:
                 raise Inexact
@@ -118,12 +117,27 @@ def own_dimension(circuit: Circuit, x: Form) -> Form:
         if isinstance(dimension.source, Rectified) and dimension.time == x.time:
             units += [(form, weight * inner) for form, inner in dimension.source.units]
         else:
-            earlier += Form({dimension: 1.0}, 0, dimension.lo, dimension.hi) * weight
+            earlier += Form.of(dimension) * weight
     try:
         units += [(earlier, 1), (-earlier, -1)]
         return circuit.rectify(units, x.lo - x.const, x.hi - x.const) + x.const
     except Inexact:
-        return circuit.rectify([(x - x.lo, 1)], 0, x.hi - x.lo) + x.lo
+        return copied(circuit, x)
+
+
+def copied(circuit: Circuit, x: Form) -> Form:
+    """`x` as its least value plus a new dimension, in which large terms have cancelled."""
+    return circuit.rectify([(x - x.lo, 1)], 0, x.hi - x.lo) + x.lo
+
+
+def _outline(points: np.ndarray, values: np.ndarray, misfit: float) -> tuple[list[int], float]:
+    """A few of the points, and how far the line through them is from the others."""
+    corners = [0, len(points) - 1]
+    while True:
+        misses = np.abs(np.interp(points, points[corners], values[corners]) - values)
+        if misses.max() <= misfit or len(corners) == _SMOOTH_KNOTS:
+            return corners, misses.max()
+        insort(corners, int(misses.argmax()))
 
 
 def _bends(points: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from tracr.rasp.rasp import Comparison
 
 from compiler.errors import CompileError
 from compiler.graph import Origin, ProgramGraph, in_order, operands_of, shorthand_of
-from compiler.ir import ONE, Circuit, Form
-from compiler.lowering import aggregates, maps, pointers
+from compiler.ir import ONE, ZERO, Circuit
+from compiler.lowering import aggregates, branches, maps, pointers
 from compiler.lowering.axes import InputAxis, ScalarAxis
 from compiler.lowering.piecewise import own_dimension
 from compiler.lowering.selectors import Conjunction, Equality, Match, Relation, Selection, Special
@@ -85,15 +85,23 @@ class Lowering:
             lowered: Any = None if shorthand is None else self._shorthand(expr, shorthand)
             if lowered is None:
                 lowered = self._stock(expr)
-            if isinstance(expr, rasp.SOp) and self.circuit.origin.name in self._pinned:
-                lowered = self._pin(lowered) if self._graph.origin(expr) else lowered
+            origin = self._graph.origin(expr)
+            if isinstance(expr, rasp.SOp) and origin and origin.name in self._pinned:
+                lowered = self._pin(lowered)
         self._lowered[id(expr)] = lowered
 
     def _pin(self, value: Value) -> Value:
         """Gives a value one dimension, which everything downstream reads."""
         circuit = self.circuit
         if value.kind:
-            return Number(circuit, own_dimension(circuit, value.number.form), value.kind)
+            with suppress(CompileError):
+                form = own_dimension(circuit, value.number.form)
+
+                def listed() -> Table:
+                    values = value.table.values
+                    return Table.of(ScalarAxis(circuit, form, np.array(values, float)), values)
+
+                return Number(circuit, form, value.kind, ZERO, listed, value.variety)
         if isinstance(value, Number):
             return value
         numbers = np.arange(len(value))
@@ -169,7 +177,9 @@ class Lowering:
         if predicate is Comparison.TRUE or (
             by_position and predicate is Comparison.LEQ and queries is keys
         ):
-            return self._everything()
+            return self._constant_selector(True)
+        if predicate is Comparison.FALSE:
+            return self._constant_selector(False)
         if predicate is Comparison.EQ and by_position and queries.kind is int:
             with suppress(CompileError):
                 head = pointers.position_head(circuit, self._index, queries.number.form)
@@ -184,25 +194,27 @@ class Lowering:
         """The direct construction, or None if the operands need the expansion's."""
         circuit = self.circuit
         operands = [self[operand] for operand in shorthand.operands]
-        expansion = cache(lambda: self._stock(expr))
         match shorthand.operator:
             case "table":
                 keys, default = operands
-                return maps.lower_table(keys.table, shorthand.entries, default.values[0])
-            case "count":
+                return maps.lower_table(keys.table, shorthand.entries, default.table.values[0])
+            case "count" if operands[0].kind is int:
                 # Decoded once, so that each function of it does not decode the width again.
                 return Number(circuit, operands[0].number.form, int)
-            case "cases" | "choose":
-                lower = maps.lower_cases if shorthand.operator == "cases" else maps.lower_choose
-                with suppress(CompileError):
-                    return lower(operands, lambda: expansion().table)  # type: ignore[union-attr]
+            case "mean":
+                return aggregates.lower_aggregate(operands[0], operands[1], 0, indices=None)
+            case "cases":
+                return branches.lower_cases(operands)
+            case "choose":
+                return branches.lower_choose(operands)
             case "exists" if operands[1].kind is bool:
                 return aggregates.lower_exists(operands[0], operands[1].number.form)
             case "flagged_by" if [o.kind for o in operands] == [int] + [bool] * len(operands[1:]):
                 choice, *flags = operands
-                chosen = maps.one_hot(choice, len(flags))
+                chosen = branches.one_hot(choice, len(flags))
                 slots = [(bit, flag.number.form) for bit, flag in zip(chosen, flags, strict=True)]
-                return Special(circuit, expansion, match=Match((*slots, (ONE, -ONE)), 1))  # type: ignore[arg-type]
+                expansion = cache(lambda: self._selector(expr))
+                return Special(circuit, expansion, match=Match((*slots, (ONE, -ONE)), 1))
             case "first" | "last":
                 return self._extreme(operands[0], last=shorthand.operator == "last")
         return None
@@ -221,14 +233,14 @@ class Lowering:
         special = Special(self.circuit, general, head=head, single=True)
         return special
 
-    def _everything(self) -> Selection:
+    def _constant_selector(self, selects: bool) -> Selection:
         anything = constant(self.circuit, True)
-        return Relation(anything, anything, np.ones((1, 1), bool))
+        return Relation(anything, anything, np.full((1, 1), selects))
 
     def _length(self) -> Value:
         if self.circuit.causal:
             raise CompileError("a causal model cannot see the length; use `indices + 1`")
-        return self._width(self._everything())
+        return self._width(self._constant_selector(True))
 
     def _width(self, selection: Selection) -> Value:
         if self.circuit.causal and not selection.counting_head.slots:
@@ -238,17 +250,19 @@ class Lowering:
     def _without_none(self, value: Value) -> Value:
         """tracr's comparisons raise if any key or query is None."""
         message = "a Comparison was given None"
-        if isinstance(value, Number) and value.missing.hi == 0:
-            return value
-        if value.kind or all(v is not None for v in value.table.values):
+        if value.missing.hi == 0:
             return value
         return value.table.mapped([Fault(message) if v is None else v for v in value.table.values])
 
     def _guard_length(self, expr: rasp.ConstantSOp | rasp.ConstantSelector) -> None:
-        if expr.check_length and not self.circuit.causal:
-            lengths = self._length().table
-            wrong: Form = lengths.realize([n != len(expr.value) for n in lengths.values])
-            self.circuit.guard(wrong, f"the input must have {len(expr.value)} tokens")
+        if self.circuit.causal or not expr.check_length:
+            raise CompileError(
+                "a constant has a length of its own, which only a model that is not causal can "
+                "hold its input to (check_length=True); use a function of rasp.indices"
+            )
+        lengths = self._length().table
+        wrong = lengths.realize([n != len(expr.value) for n in lengths.values])
+        self.circuit.guard(wrong, f"the input must have {len(expr.value)} tokens")
 
     def _note_rising(self, expr: rasp.Aggregate) -> None:
         """In a causal model, the last position with some property never moves back."""

@@ -19,12 +19,18 @@ from compiler import limits
 from compiler.ir import EXACT, ONE, ZERO, Circuit, Form, Head, Inexact
 from compiler.lowering.axes import InputAxis, ScalarAxis, distinct_rows
 from compiler.lowering.maps import lower_sequence_map
-from compiler.lowering.values import Fault, Table, attempt
+from compiler.lowering.values import Fault, Table, attempt, is_number
 
 # More indicators than this are made by an MLP: in an embedding they would be a quadratic table.
 _EMBEDDED_INDICATORS = 64
 # The most that inexact features may add to a score, where one position at most is selected.
 _SCORE_NOISE = 1 / 16
+_ORDERS = {
+    Comparison.LT: np.less,
+    Comparison.LEQ: np.less_equal,
+    Comparison.GT: np.greater,
+    Comparison.GEQ: np.greater_equal,
+}
 
 
 @dataclass(frozen=True)
@@ -79,12 +85,9 @@ class Selection:
     def _head(self) -> Head:
         # With one position to find, there are no ties for noise to break.
         match = self.match(_SCORE_NOISE if self.single else 0)
-        exact = all(form.exact for slot in match.slots for form in slot)
-        return (
-            match.head(self.circuit, 2, ONE)
-            if exact
-            else match.head(self.circuit, 4, Form.constant(2))
-        )
+        # BOS scores 0, midway between a selected position and the best of the others.
+        lead = 1 if all(form.exact for slot in match.slots for form in slot) else 2
+        return match.head(self.circuit, 2 * lead, Form.constant(lead))
 
 
 class Relation(Selection):
@@ -98,6 +101,14 @@ class Relation(Selection):
     @staticmethod
     def tabulated(keys: Table, queries: Table, predicate: Callable[[Any, Any], Any]) -> Relation:
         _require_tabulable(len(keys) * len(queries))
+        if (
+            isinstance(predicate, Comparison)
+            and predicate in _ORDERS
+            and _are_floats(keys)
+            and _are_floats(queries)
+        ):
+            columns, rows = np.array(keys.values, float), np.array(queries.values, float)
+            return Relation(keys, queries, _ORDERS[predicate](columns, rows[:, None]))
         try:
             matrix = [[bool(predicate(k, q)) for k in keys.values] for q in queries.values]
         except Exception:  # The predicate is the user's; find out where it fails.
@@ -114,8 +125,10 @@ class Relation(Selection):
         query, key = np.argwhere(failing)[0]
         # The mean of ones over the failing pairs is about 1 if there are any, and else 0.
         circuit = keys.circuit
-        found = circuit.attend(Relation(keys, queries, failing).head, ONE, 0, error=0.25)
-        circuit.guard(found, results[query][key].message)
+        # The evaluator also tries keys that a causal query cannot see. Those look back at it.
+        views = [Relation(keys, queries, failing), Relation(queries, keys, failing.T)]
+        for view in views[: 1 + circuit.causal]:
+            circuit.guard(circuit.attend(view.head, ONE, 0, 0.25), results[query][key].message)
         return Relation(keys, queries, np.array([[r is True for r in row] for row in results]))
 
     @property
@@ -180,12 +193,11 @@ class Relation(Selection):
     def _selects_all_in_sight(self) -> bool:
         axis = self.keys.axis
         by_position = isinstance(axis, InputAxis) and axis.of == "position"
-        if self.circuit.causal and by_position and self.queries.axis is axis:
-            seen = (
-                np.tri(len(self.keys.index), dtype=bool) if len(self.keys.index) <= 2048 else None
-            )
-            if seen is not None:
-                return bool(self.matrix[np.ix_(self.queries.index, self.keys.index)][seen].all())
+        length = self.circuit.length
+        aligned = by_position and self.queries.axis is axis and length**2 <= limits.TABLE_ENTRIES
+        if self.circuit.causal and aligned:
+            selected = self.matrix[np.ix_(self.queries.index, self.keys.index)]
+            return bool(selected[np.tri(length, dtype=bool)].all())
         return bool(self.matrix.all())
 
 
@@ -300,6 +312,11 @@ def _paired(
         lambda *pair: pair, behaviours(left, left_rows), behaviours(right, right_rows)
     ).table
     return pairs, [i for i, _ in pairs.values], [j for _, j in pairs.values]
+
+
+def _are_floats(table: Table) -> bool:
+    """Whether float64 holds every value as it is."""
+    return all(is_number(value) and abs(value) < 2**53 for value in table.values)
 
 
 def _require_tabulable(pairs: int) -> None:

@@ -8,7 +8,8 @@ to the other on demand.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,13 +18,12 @@ import numpy as np
 
 from compiler import limits
 from compiler.errors import CompileError
-from compiler.ir import ZERO, Circuit, Form, Inexact
+from compiler.ir import EXACT, LARGEST, SMALLEST, ZERO, Circuit, Form, Inexact
 from compiler.lowering.axes import Axis, ScalarAxis
 
-# Fractions in tables are realised this closely, relative to their size. It leaves most of the
-# 1e-5 promised of a numerical output to the means and sums that follow.
-_PRECISION = 2e-6
-_FLOAT32_SIZES = 1e-25, 1e25
+# Fractions in tables are realised this closely, relative to their size. The first leaves most of
+# the 1e-5 promised of a numerical output to the means and sums that follow.
+_PRECISIONS = 2e-6, 9e-6
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,10 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+def is_hashable(value: Any) -> bool:
+    return not isinstance(attempt(hash, value), Fault)
+
+
 class Table:
     """Entry `e` of the axis stands for `values[index[e]]`, or for nothing if that index is -1."""
 
@@ -63,7 +67,7 @@ class Table:
     @staticmethod
     def of(axis: Axis, results: Iterable[Any], index: np.ndarray | None = None) -> Table:
         """The table whose entry `e` is `results[index[e]]`. A fault refuses the input."""
-        numbers, values = _interned(results)
+        numbers, values = interned(results)
         faults = {n: value for n, value in enumerate(values) if isinstance(value, Fault)}
         kept = [n for n in range(len(values)) if n not in faults]
         if not kept:
@@ -86,6 +90,19 @@ class Table:
     @property
     def table(self) -> Table:
         return self
+
+    @property
+    def variety(self) -> int:
+        return len(self)
+
+    @property
+    def numeric(self) -> bool:
+        return self.numbers is not None
+
+    @cached_property
+    def missing(self) -> Form:
+        """1 where the value is None."""
+        return self.realize([value is None for value in self.values])
 
     def mapped(self, results: Sequence[Any]) -> Table:
         """The table that has `results[i]` where this one has `values[i]`."""
@@ -112,21 +129,46 @@ class Table:
     def numbers(self) -> np.ndarray | None:
         """The values as floats, with None as zero, if they are all numbers of a sane size."""
         present = [0 if value is None else value for value in self.values]
-        if all(is_number(value) and abs(value) < _FLOAT32_SIZES[1] for value in present):
+        if all(is_number(value) and abs(value) < LARGEST for value in present):
             return np.array(present, float)
         return None
 
     @cached_property
     def number(self) -> Number:
+        """An integer is held exactly or not at all."""
+        if any(type(value) is int and abs(value) > EXACT for value in self.values):
+            raise Inexact
+        number = self.approximation
+        if self.kind and not number.kind:
+            raise Inexact
+        return number
+
+    @cached_property
+    def approximation(self) -> Number:
+        """The values as one form, which is exact if it can be."""
         if self.numbers is None:
-            raise CompileError("its values must be finite numbers; mark it rasp.categorical")
+            raise CompileError(
+                "it can be a value that is not a finite number, and so can be neither a numerical "
+                "output nor averaged; map such values to numbers, or keep it categorical"
+            )
         size = np.abs(self.numbers).max()
-        if 0 < size < _FLOAT32_SIZES[0]:
-            raise Inexact("its values are too small for float32")
-        whole = not (self.numbers % 1).any()
-        form = self.realize(self.numbers, 0 if whole else _PRECISION * size)
-        missing = self.realize([value is None for value in self.values])
-        return Number(self.circuit, form, self.kind, missing, lambda: self)
+        if 0 < size < SMALLEST:
+            raise CompileError("its values are too small for float32; scale them up")
+        *attempts, last = [0] * (not (self.numbers % 1).any()) + [p * size for p in _PRECISIONS]
+        for tolerance in attempts:
+            with suppress(CompileError):
+                return self._number(self.realize(self.numbers, tolerance))
+        return self._number(self.realize(self.numbers, last))
+
+    def _number(self, form: Form) -> Number:
+        kind = self.kind if form.exact else None
+        number = Number(self.circuit, form, kind, self.missing, variety=len(self))
+        number.table = self
+        return number
+
+    @cached_property
+    def hashable(self) -> bool:
+        return is_hashable(tuple(self.values))
 
     @cached_property
     def positions(self) -> dict[Any, list[int]]:
@@ -141,8 +183,11 @@ class Number:
     """A value that is a linear form. Where `missing` is 1 it is None, and the form is zero.
 
     `kind` is `bool` or `int` if every value is of that type, and then the form is exact. Any
-    other number needs `tabulate` to say which Python values it can take.
+    other number needs `tabulate` to say which Python values it can take, and so do integers whose
+    `variety`, a bound on how many there are, is far less than their range.
     """
+
+    numeric = True
 
     def __init__(
         self,
@@ -151,19 +196,24 @@ class Number:
         kind: type | None,
         missing: Form = ZERO,
         tabulate: Callable[[], Table] | None = None,
+        variety: float = math.inf,
     ) -> None:
-        if kind and not form.exact:
+        if not (form.exact if kind else form.fits_float32):
             raise Inexact
         self.circuit = circuit
         self.form = form
         self.kind = kind
         self.missing = missing
         self.origin = circuit.origin
-        self._tabulate = tabulate
+        span = form.hi - form.lo + 1
+        self.variety = min(variety, span) if kind else variety
+        self._tabulate = tabulate if not kind or 2 * variety < span else None
 
     @property
     def number(self) -> Number:
         return self
+
+    approximation = number
 
     @cached_property
     def table(self) -> Table:
@@ -184,7 +234,7 @@ def constant(circuit: Circuit, value: Any) -> Table:
     return Table.of(ScalarAxis(circuit, ZERO, np.zeros(1)), [value])
 
 
-def _interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
+def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     """Each result's number among the distinct results, and those."""
     numbers: dict[Any, int] = {}
     values: list[Any] = []
@@ -203,10 +253,12 @@ def _identity(value: Any) -> Any:
     kind = type(value)
     if kind is int or kind is str:
         return value
+    if kind is bool or value is None:
+        return kind, value
     if kind is float:
         return kind, (value if value and value == value else repr(value))
     if isinstance(value, tuple | list):
         return kind, *map(_identity, value)
     if kind.__module__.startswith("tracr."):
         raise CompileError("it compares two SOps with an operator; use rasp.SequenceMap")
-    return kind, (value if isinstance(value, Hashable) else id(value))
+    return kind, (value if is_hashable(value) else id(value)), repr(value)
