@@ -116,9 +116,8 @@ def checked_ids(model: Model, ids: Sequence[int], start: int) -> list[int]:
     for extreme in min(listed), max(listed):
         if not 0 <= extreme < count:
             raise InputError(f"there is no token {extreme}: ids run from 0 to {count - 1}")
-    if listed.count(encoder.bos_encoding) != (start == 0) or (
-        start == 0 and listed[0] != encoder.bos_encoding
-    ):
+    bos = encoder.bos_encoding
+    if (listed[0] == bos) != (start == 0) or bos in listed[1:]:
         raise misplaced_bos(model)
     if encoder.pad_encoding is not None and encoder.pad_encoding in listed:
         raise InputError(f"{encoder.pad_token!r} cannot be fed token by token")

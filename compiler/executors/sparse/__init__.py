@@ -1,7 +1,8 @@
 """The sparse executor: the weights become a network of sums, which one Numba kernel updates.
 
-`network`, `heads` and `readout` analyse the weights, once for each model. `kernel` runs them,
-through `propagation` and `attention`, on a `state`.
+`network` analyses the weights once for each model, with `builder`, `heads` and `readout`. `kernel`
+runs the result on a `state`: `propagation` does the sums, and `attention` the heads, with `groups`
+and the indexes `equality` and `one_hot`.
 """
 
 from compiler.executors.sparse.executor import SparseExecutor

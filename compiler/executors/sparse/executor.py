@@ -11,7 +11,7 @@ from compiler.errors import InputError
 from compiler.executors.executor import Executor, misplaced_bos
 from compiler.executors.sparse import kernel
 from compiler.executors.sparse.network import Network, analyse
-from compiler.executors.sparse.state import empty_state, with_room
+from compiler.executors.sparse.state import State, empty_state, snapshot, with_room
 from compiler.weights import Weights
 
 if TYPE_CHECKING:
@@ -22,7 +22,10 @@ _NO_RESIDUALS = np.zeros((0, 0), np.float32)
 
 
 class SparseExecutor(Executor):
-    """It keeps nothing for each position, so after `truncate` it replays the tokens that remain."""
+    """It keeps nothing for each position, so to go back it replays tokens.
+
+    Where a replay ends it takes a snapshot, from which the next one starts if it can.
+    """
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -31,8 +34,18 @@ class SparseExecutor(Executor):
         if weights not in _NETWORKS or _NETWORKS[weights].bos != bos:
             _NETWORKS[weights] = analyse(weights, bos)
         self.network = _NETWORKS[weights]
-        self.state = empty_state(self.network)
         self._tokens = np.empty(weights.context, np.uint32)
+        self._state: State | None = empty_state(self.network)
+        self._snapshot: State | None = None
+
+    @property
+    def state(self) -> State:
+        """The kernel's state after `ids`."""
+        if self._state is None:
+            start = snapshot(self._snapshot) if self._snapshot else empty_state(self.network)
+            self._state = self._advanced(start, len(self.ids), -1, 0, _NO_RESIDUALS)
+            self._snapshot = snapshot(self._state)
+        return self._state
 
     def _consume(self, ids: list[int], residuals: np.ndarray | None) -> None:
         self._run(ids, -1, 0, _NO_RESIDUALS if residuals is None else residuals)
@@ -41,35 +54,39 @@ class SparseExecutor(Executor):
         self._run(ids, stop, limit, _NO_RESIDUALS)
 
     def _rewind(self) -> None:
-        self.state = empty_state(self.network)
+        self._state = None
+        if self._snapshot and self._snapshot.counters["length"][0] > len(self.ids):
+            self._snapshot = None
 
     def _prediction(self) -> int:
         return int(self.state.counters["prediction"][0])
 
     def _residual(self) -> np.ndarray:
-        self._consume([], None)
         return self.state.values[self.network.residual]
 
     def _run(self, ids: list[int], stop: int, limit: int, residuals: np.ndarray) -> None:
         before, given = len(self.ids), len(self.ids) + len(ids)
+        # After an error or Ctrl-C the state would be ahead of `ids`, so it is dropped.
+        state, self._state = self.state, None
         self._tokens[before:given] = ids
-        arguments = self._tokens, given, given + limit, stop, residuals
-        try:
-            while (outcome := self._call(*arguments)) == kernel.NEEDS_ROOM:
-                self.state = with_room(self.state, self.network)
+        state = self._advanced(state, given, stop, limit, residuals)
+        self.ids += self._tokens[before : state.counters["length"][0]].tolist()
+        self._state = state
+
+    def _advanced(
+        self, state: State, given: int, stop: int, limit: int, residuals: np.ndarray
+    ) -> State:
+        while True:
+            arguments = self.network, state, self._tokens, given, given + limit, stop, residuals
+            try:
+                outcome = kernel.run(*arguments)
+            except OSError:
+                # The kernel was compiled, and only saving it failed.
+                outcome = kernel.run(*arguments)
+            if outcome == kernel.DONE:
+                return state
             if outcome == kernel.WROTE_BOS:
                 raise misplaced_bos(self.model)
-            if outcome != kernel.DONE:
+            if outcome != kernel.NEEDS_ROOM:
                 raise InputError(self.model.symbols.guards[outcome])
-            self.ids += self._tokens[before : self.state.counters["length"][0]].tolist()
-        except BaseException:
-            # Also after Ctrl-C, the state must not be ahead of `ids`.
-            self._rewind()
-            raise
-
-    def _call(self, *arguments: object) -> int:
-        try:
-            return kernel.run(self.network, self.state, *arguments)
-        except OSError:
-            # The kernel was compiled, and only saving it failed.
-            return kernel.run(self.network, self.state, *arguments)
+            state = with_room(state, self.network)

@@ -44,7 +44,7 @@ def absorb(state: State, group: Any, score: float, mass: float, values: np.ndarr
 @inlined
 def bucket_of(network: Network, head: Any, key: np.ndarray) -> int:
     digest = np.uint64(0)
-    for slot in range(len(key)):
+    for slot in range(head.hashed):
         # Adding zero turns -0.0 into 0.0.
         bits = np.uint64(np.float32(key[slot] + np.float32(0)).view(np.uint32))
         mixed = (bits + np.uint64(slot)) * _SPREAD

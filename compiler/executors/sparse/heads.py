@@ -18,14 +18,14 @@ class Index(IntEnum):
     """What answers a new query."""
 
     CONSTANT = 0  # There never is one.
-    EQUALITY = 1  # The key that equals it, from a hash table.
+    EQUALITY = 1  # The keys that equal it, from a hash table.
     ONE_HOT = 2  # The running best of the slot that it picks.
     SCAN = 3  # Every distinct key.
 
 
 # The fields from `query` on are first nodes. `signals` is two: for the query and for the key.
 HEAD = np.dtype(
-    [(name, "u4") for name in ("index", "slots", "columns", "first_slot", "first_bucket")]
+    [(name, "u4") for name in ("index", "slots", "hashed", "columns", "first_slot", "first_bucket")]
     + [(name, "u4") for name in ("query", "key", "bias", "value", "output", "signals")]
 )
 # A query is expected to be `unit * m`, and a key `offset + step * m`, for some integer `m`.
@@ -42,6 +42,7 @@ class SplitHead:
     bias: Forms
     value: Forms
     slots: np.ndarray
+    hashed: int  # How many slots, from the first on, decide a key's bucket.
 
 
 def split_head(head: Head, builder: Builder) -> SplitHead:
@@ -57,20 +58,25 @@ def split_head(head: Head, builder: Builder) -> SplitHead:
     constant = key.at(np.nan_to_num(builder.levels))
     slots["offset"] = np.where(step > 0, -(-constant % np.where(step > 0, step, 1)), constant)
 
-    # Equality is tested on bits, as keys of plus or minus a half step, or on a position's digits.
-    positional = key.totals(~builder.positional[key.sources]) == 0
+    # Equality is tested on bits, as keys of plus or minus half a step, or on a position's digits.
+    whole = ~np.isnan(slots["unit"] + step)
+    bits = whole & (step > 0) & (slots["offset"] == -step / 2)
+    positional = whole & (key.totals(~builder.positional[key.sources]) == 0)
+    hashed = bits | positional & (positional.all() | (step == 0))
     if not query.count:
         index = Index.CONSTANT
-    elif np.isnan(slots["unit"] + step).any():
-        index = Index.SCAN
-    elif (positional | (slots["offset"] == -step / 2)).all():
-        index = Index.EQUALITY
-    else:
-        index = Index.ONE_HOT
-        # A query of zeros picks one more slot, whose key is always zero.
-        slots = np.append(slots, np.zeros(1, SLOT))
+    elif bits.any() or hashed.all():
+        index, order = Index.EQUALITY, np.argsort(~hashed, kind="stable")
+        slots = slots[order]
+        query, key = (forms.moved(np.argsort(order), len(slots)) for forms in (query, key))
+    elif whole.all():
+        # A query of zeros picks a spare slot, whose key is always zero.
+        index, slots = Index.ONE_HOT, np.append(slots, np.zeros(1, SLOT))
         query, key = (Forms.added([forms, Forms.zeros(len(slots))]) for forms in (query, key))
-    return SplitHead(index, query, key, bias, Forms.of(head.value), slots)
+    else:
+        index = Index.SCAN
+    hashed_count = int(hashed.sum()) if index == Index.EQUALITY else len(slots)
+    return SplitHead(index, query, key, bias, Forms.of(head.value), slots, hashed_count)
 
 
 def _divisors(forms: Forms) -> np.ndarray:

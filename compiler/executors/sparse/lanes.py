@@ -1,19 +1,33 @@
-"""What the kernel needs from LLVM: inlining, and vector comparisons that give a bit mask."""
+"""What the kernel needs from LLVM: inlining, and vector instructions."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
 LANES = 32
+# An intrinsic is called without its first argument, which type checkers do not know.
+_intrinsic: Callable[[Any], Callable[..., int]] = intrinsic
 
 # The kernel allocates nothing, so it can do without Numba's reference counts.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-inlined = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+_INLINED = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+inlined = njit(**_INLINED)
 
 
-@intrinsic
+@njit(fastmath={"reassoc"}, **_INLINED)
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """In float64, over the length of `left`, in whatever order is fastest."""
+    total = 0.0
+    for place in range(len(left)):
+        total += np.float64(left[place]) * right[place]
+    return total
+
+
+@_intrinsic
 def differing(_typing: Any, sums: Any, values: Any, start: Any, floor: Any) -> Any:
     """Bit `i` is set unless `max(float32(sums[start + i]), floor) == values[start + i]`."""
 
@@ -36,7 +50,7 @@ def differing(_typing: Any, sums: Any, values: Any, start: Any, floor: Any) -> A
     return types.int64(sums, values, types.int64, types.float32), build
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(_typing: Any, mask: Any) -> Any:
     """The place of the lowest bit that is set. There must be one."""
 

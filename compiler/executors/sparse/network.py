@@ -99,7 +99,8 @@ def _add_attention(
     numbers = range(len(slots), len(slots) + len(layer.heads))
     for number, head in zip(numbers, layer.heads, strict=True):
         split, row = split_head(head, builder), table[number]
-        row["index"], row["slots"], row["columns"] = split.index, split.key.count, split.value.count
+        row["index"], row["hashed"] = split.index, split.hashed
+        row["slots"], row["columns"] = split.key.count, split.value.count
         for part in "query", "key", "bias", "value":
             row[part] = builder.read(getattr(split, part))
         slots.append(split.slots)

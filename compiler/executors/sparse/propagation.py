@@ -54,7 +54,8 @@ def summed(terms: Rows, values: np.ndarray, node: int) -> float:
 
 
 @inlined
-def _add_row(rows: Rows, row: int, factor: float, sums: np.ndarray) -> int:
+def _add_row(rows: Rows, row: Any, factor: Any, sums: np.ndarray) -> Any:
+    """Returns how many entries the row has."""
     start, end = rows.starts[row], rows.starts[row + 1]
     for entry in range(start, end):
         sums[rows.nodes[entry]] += factor * rows.weights[entry]

@@ -7,17 +7,22 @@ import numpy as np
 from compiler.executors.sparse.heads import Index
 from compiler.executors.sparse.network import Network
 
-# A softmax over some positions, as its greatest score `top` and the sum of exp(score - top).
-# The store has the values summed with those weights at `sums`, and any key at `key`.
-# Group 0 is none, group `1 + h` is head h's answer, and the others hold positions of equal key.
-# `older` links the groups of a head, and `chain` those of a bucket.
+# A softmax over some positions. Group 0 is none, group `1 + h` is head h's answer to its present
+# query, and each of the others holds a head's positions of one key.
 GROUP = np.dtype(
-    [("top", "f8"), ("mass", "f8"), ("key", "i8"), ("sums", "i8"), ("older", "u4"), ("chain", "u4")]
+    [
+        ("top", "f8"),  # The greatest score.
+        ("mass", "f8"),  # The sum of exp(score - top).
+        ("lift", "f8"),  # See `equality`.
+        ("sums", "i8"),  # Where the store has the values, summed with the same weights.
+        ("key", "i8"),  # Where the store has the key.
+        ("older", "u4"),  # The next group of the head.
+        ("chain", "u4"),  # The next group in the bucket.
+    ]
 )
 HEAD_STATE = np.dtype(
     [
         ("match", "f8"),  # This token's query times its key.
-        ("lift", "f8"),  # What this token's key adds to its bias in the equality bound.
         ("ceiling", "f8"),  # The greatest bias plus lift at any token but the first.
         ("first", "u4"),  # The groups of the first token, of this one and of the newest key.
         ("current", "u4"),
@@ -27,8 +32,12 @@ HEAD_STATE = np.dtype(
     ],
     align=True,
 )
-# The two greatest scores for the query that picks a slot, and the group of the greatest.
-LEADER = np.dtype([("best", "f8"), ("second", "f8"), ("group", "i8")])
+# For `equality`, the range of a slot's keys. For `one_hot`, its best scores and the winner's group.
+SLOT_STATE = np.dtype(
+    [("lowest", "f4"), ("highest", "f4"), ("best", "f8"), ("second", "f8"), ("group", "u4")],
+    align=True,
+)
+# Tokens consumed and the output after them, how full the pools are, and the work done so far.
 COUNTERS = np.dtype(
     [(name, "i8") for name in ("length", "prediction", "groups", "stored", "changes", "additions")]
 )
@@ -41,7 +50,7 @@ class State(NamedTuple):
     sums: np.ndarray
     values: np.ndarray
     heads: np.ndarray
-    leaders: np.ndarray
+    slots: np.ndarray
     wanted: np.ndarray  # Scratch space for the key that a query asks for.
     buckets: np.ndarray
     groups: np.ndarray
@@ -56,13 +65,13 @@ def empty_state(network: Network) -> State:
         sums=np.zeros(nodes),
         values=np.zeros(nodes, np.float32),
         heads=np.zeros(len(heads), HEAD_STATE),
-        leaders=np.zeros(len(network.slots), LEADER),
+        slots=np.zeros(len(network.slots), SLOT_STATE),
         wanted=np.zeros(heads["slots"].max(initial=0), np.float32),
         buckets=np.zeros(indexed << network.bucket_bits, np.uint32),
         groups=np.zeros(1 + _FIRST_TOKENS * len(heads), GROUP),
         store=np.zeros(_FIRST_TOKENS * network.room),
     )
-    state.heads["ceiling"] = state.leaders["best"] = state.leaders["second"] = -np.inf
+    state.heads["ceiling"] = state.slots["best"] = state.slots["second"] = -np.inf
     answers = state.groups[1 : 1 + len(heads)]
     answers["top"], answers["sums"] = -np.inf, np.cumsum(heads["columns"]) - heads["columns"]
     state.counters["groups"], state.counters["stored"] = 1 + len(heads), heads["columns"].sum()
@@ -73,14 +82,21 @@ def with_room(state: State, network: Network) -> State:
     """The same state, with each pool doubled if another token might not fit in it."""
 
     def grown(pool: np.ndarray, needed: int) -> np.ndarray:
-        if needed <= len(pool):
-            return pool
-        larger = np.empty(2 * len(pool), pool.dtype)
-        larger.view(np.uint8)[: pool.nbytes] = pool.view(np.uint8)
-        return larger
+        return pool if needed <= len(pool) else _copied(pool, 2 * len(pool))
 
     counters = state.counters[0]
     return state._replace(
         groups=grown(state.groups, counters["groups"] + len(network.heads)),
         store=grown(state.store, counters["stored"] + network.room),
     )
+
+
+def snapshot(state: State) -> State:
+    return State(*(_copied(array, len(array)) for array in state))
+
+
+def _copied(array: np.ndarray, length: int) -> np.ndarray:
+    copy = np.empty(length, array.dtype)
+    # NumPy would copy records a field at a time.
+    copy.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    return copy
