@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from eliza.interpreter import Interpreter
     from eliza.loading import load_script
     from eliza.parser import ScriptError
+    from eliza.retrieval.bot import RetrievalBot
     from eliza.synthetic.counterfactual import counterfactual
     from eliza.synthetic.evaluation import evaluate
 
@@ -18,6 +19,7 @@ __all__ = [
     "Bot",
     "Chat",
     "Interpreter",
+    "RetrievalBot",
     "ScriptError",
     "compile_script",
     "counterfactual",
@@ -35,6 +37,7 @@ __getattr__ = lazy_exports(
         "interpreter": ["Interpreter"],
         "loading": ["load_script"],
         "parser": ["ScriptError"],
+        "retrieval.bot": ["RetrievalBot"],
         "synthetic.counterfactual": ["counterfactual"],
         "synthetic.evaluation": ["evaluate"],
     },

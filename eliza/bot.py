@@ -38,9 +38,9 @@ class Bot:
                 raise ValueError("the model is from a newer release; upgrade rasp-eliza")
             self.script: Script | SyntheticScript = stored_script.from_json(self.notes["script"])
             self.max_input_words = int(self.notes["max_input_words"])
-            self.greeting = (
-                " ".join(self.script.greeting) if isinstance(self.script, Script) else ""
-            )
+            self.greeting = ""
+            if not isinstance(self.script, SyntheticScript):
+                self.greeting = " ".join(self.script.greeting)
             self.tokenizer()
         except (AttributeError, LookupError, RecursionError, TypeError) as error:
             raise ValueError(f"the model's script is damaged ({error!r})") from None

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = Commands("eliza", "ELIZA, compiled from RASP to transformer weights.")
 
     chat = commands.add("chat", _chat, "eliza chat --script doctor.txt --save today.json")
-    options.add_source(chat)
+    options.add_chat_options(chat)
     chat.add_argument("--engine", choices=("sparse", "dense", "interpreter"), default="sparse")
     chat.add_argument("--save", metavar="FILE", help="keep the chat here, resuming it if it exists")
 
@@ -51,12 +51,14 @@ def _chat(arguments: argparse.Namespace) -> int:
     """Talk to ELIZA. Ctrl-D ends the chat."""
     talker: Talker
     if arguments.engine == "interpreter":
+        if arguments.dialogs:
+            raise ValueError("retrieval reads its keys from the weights; choose another --engine")
         model = arguments.model and eliza.load_bot(arguments.model)
         script = model.script if model else options.chosen_script(arguments)
         talker = eliza.Interpreter(script)
     else:
-        bot = options.chosen_bot(arguments)
-        script, talker = bot.script, bot.chat(arguments.engine)
+        talker = chat = options.chosen_chat(arguments, arguments.engine)
+        script = chat.bot.script
     greeting = " ".join(getattr(script, "greeting", ()))
     if arguments.save:
         talker = saved = SavedChat(talker, arguments.save)

@@ -1,6 +1,6 @@
 """From a script to a bot: tables, then a RASP program, then weights."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -45,8 +45,6 @@ def compile_script(
     context unless given. The later arguments are for synthetic scripts. With `automaton_states`,
     the variable `state[n]` holds the state of template n's automaton at each word.
     """
-    _require("context", context, 16, MAX_CONTEXT)
-    _require("max_input_words", max_input_words, 1, MAX_INPUT_WORDS)
     mechanisms = Mechanisms(copying, cycling, memory, ngram)
     if isinstance(script, Script):
         if mechanisms != Mechanisms() or automaton_states or max_turns != _DEFAULT_TURNS:
@@ -57,6 +55,7 @@ def compile_script(
             program = keyword_program(script, context, max_input_words, spare_words)
         return keyword_bot(script, program, context, max_input_words)
 
+    _require_lengths(context, max_input_words)
     _require("max_turns", max_turns, 1, MAX_TURNS)
     tables = template_tables(script, context)
     _require_size(len(tables.cycles), [t for c in tables.cycles for t in c.templates])
@@ -76,12 +75,17 @@ def compile_script(
 
 
 def keyword_program(
-    script: Script, context: int, max_input_words: int, spare_words: int | None = None
+    script: Script,
+    context: int,
+    max_input_words: int,
+    spare_words: int | None = None,
+    more_words: Collection[str] = (),
 ) -> Eliza1966:
     """A 1966 script as a RASP program, not yet compiled."""
+    _require_lengths(context, max_input_words)
     spare_words = max(context // 8, 4 * max_input_words) if spare_words is None else spare_words
     _require("spare_words", spare_words, 0, MAX_SPARE_WORDS)
-    tables = keyword_tables(script, context, spare_words)
+    tables = keyword_tables(script, context, spare_words, more_words)
     cycles = [cycle for key in tables.keywords.values() for cycle in key.cycles]
     _require_size(
         len(cycles), [t for cycle in (*cycles, *tables.memories) for t in cycle.templates]
@@ -99,7 +103,8 @@ def keyword_bot(
 ) -> Bot:
     """Compiles a 1966 program, and with it the variables in `keep`."""
     # For each `<rule n>`: its key, which of the key's patterns, and which of that one's templates.
-    rules = [[*program.cycles[c].name.rsplit(" ", 1), place] for c, place in program.rules.values()]
+    names = [cycle.name.rpartition(" ") for cycle in program.cycles]
+    rules = [[names[c][0], int(names[c][2]), place] for c, place in program.rules.values()]
     model = compile_language_model(
         program.next_token,
         program.vocabulary,
@@ -107,9 +112,7 @@ def keyword_bot(
         scratch.BOS,
         keep=keep,
         pin=["next_reassembly", "pattern", "keystack_top", "memory_waiting"],
-        notes=describe(
-            script, max_input_words, rules=[[key, int(n), i] for key, n, i in rules], **notes
-        ),
+        notes=describe(script, max_input_words, rules=rules, **notes),
     )
     return Bot(model)
 
@@ -117,6 +120,11 @@ def keyword_bot(
 def _require(name: str, value: int, least: int, most: int) -> None:
     if not least <= value <= most:
         raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value:,}")
+
+
+def _require_lengths(context: int, max_input_words: int) -> None:
+    _require("context", context, 16, MAX_CONTEXT)
+    _require("max_input_words", max_input_words, 1, MAX_INPUT_WORDS)
 
 
 def _require_size(patterns: int, templates: Sequence[Sequence[Any]]) -> None:

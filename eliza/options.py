@@ -10,6 +10,7 @@ from compiler.commandline import positive
 
 if TYPE_CHECKING:
     from eliza.bot import Bot
+    from eliza.chat import Chat
 
 DEFAULT_SCRIPT = "therapist"
 _MECHANISMS = {
@@ -20,7 +21,7 @@ _MECHANISMS = {
 _SIZES = {
     "context": "tokens in a conversation (default: 16384)",
     "max_input_words": "words in one input (default: 128)",
-    "spare_words": "words from outside a 1966 script in one chat (default: an eighth of the context)",
+    "spare_words": "new words in a chat with a 1966 script (default: an eighth of the context)",
     "max_turns": "turns with a synthetic script (default: 1024)",
 }
 
@@ -32,6 +33,18 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     )
     source.add_argument("--model", metavar="FILE", help="written by `eliza compile`")
     add_compile_options(parser)
+
+
+def add_chat_options(parser: argparse.ArgumentParser) -> None:
+    """A source, and the dialogs to retrieve from."""
+    add_source(parser)
+    retrieval = parser.add_argument_group("retrieval")
+    retrieval.add_argument(
+        "--dialogs", metavar="FILE", help="answer from these when they are near (or `sample`)"
+    )
+    retrieval.add_argument(
+        "--reach", type=float, metavar="D", help="how near, as a squared distance; inf is always"
+    )
 
 
 def add_compile_options(parser: argparse.ArgumentParser) -> None:
@@ -74,3 +87,17 @@ def chosen_bot(arguments: argparse.Namespace, path: Any = None) -> Bot:
     if options or arguments.null_cycling:
         raise ValueError("a model's limits and mechanisms are fixed; use --script to change them")
     return eliza.load_bot(arguments.model)
+
+
+def chosen_chat(arguments: argparse.Namespace, engine: str = "sparse") -> Chat:
+    """A new chat, for the arguments of `add_chat_options`."""
+    if not arguments.dialogs:
+        if arguments.reach is not None:
+            raise ValueError("--reach needs --dialogs")
+        return chosen_bot(arguments).chat(engine)
+    if arguments.model:
+        raise ValueError("the dialogs' words are compiled in, so --dialogs needs --script")
+    script, sizes = chosen_script(arguments), compile_options(arguments)
+    if mechanisms := sizes.keys() - {"context", "max_input_words", "spare_words"}:
+        raise ValueError(f"--{min(mechanisms).replace('_', '-')} is for synthetic scripts")
+    return eliza.RetrievalBot(script, arguments.dialogs, **sizes).chat(engine, arguments.reach)

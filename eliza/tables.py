@@ -1,5 +1,7 @@
 """A script as the plain tables that the RASP programs are built from."""
 
+from collections.abc import Collection
+
 from eliza.script import Decomposition, OneOf, Pattern, Reassembly, Script, Tagged
 from eliza.synthetic.script import SyntheticScript
 from eliza.text import DELIMITERS, memory_hash
@@ -11,7 +13,9 @@ from rasp_programs.tables import Cycle, Keyword, KeywordTables, TemplateTables
 _EXCUSES = "PLEASE CONTINUE", "HMMM", "GO ON , PLEASE", "I SEE"
 
 
-def keyword_tables(script: Script, context: int, spare_words: int) -> KeywordTables:
+def keyword_tables(
+    script: Script, context: int, spare_words: int, more_words: Collection[str] = ()
+) -> KeywordTables:
     tagged: dict[str, set[str]] = {}
     for rule in script.rules.values():
         for tag in rule.tags:
@@ -37,6 +41,7 @@ def keyword_tables(script: Script, context: int, spare_words: int) -> KeywordTab
     substitutes = {word: rule.substitute for word, rule in script.rules.items() if rule.substitute}
 
     words = {*DELIMITERS, *script.rules, *substitutes.values(), *" ".join(_EXCUSES).split()}
+    words.update(more_words)
     for cycle in (*memories, *(cycle for key in keywords.values() for cycle in key.cycles)):
         words.update(*(element for element in cycle.pattern if isinstance(element, frozenset)))
         words.update(t for template in cycle.templates for t in template if isinstance(t, str))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from compiler import Program
-from rasp_programs import classics
+from rasp_programs import classics, mechanisms
 
 PROGRAMS: dict[str, Callable[[], Program]] = {
     "reverse": classics.reverse,
@@ -12,4 +12,8 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "dyck": classics.dyck,
     "induction": classics.induction,
     "addition": classics.addition,
+    "matching": mechanisms.matching_alone,
+    "copying": mechanisms.copying_alone,
+    "cycling": mechanisms.cycling_alone,
+    "memory": mechanisms.memory_alone,
 }

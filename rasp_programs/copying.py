@@ -4,8 +4,9 @@ The reassembly state follows from how many tokens have been written and from the
 A word of a group is then fetched by its position, or by an induction head.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tracr.rasp.rasp import Comparison, Full, Select, Selector, SelectorAnd, SOp
 
@@ -36,7 +37,7 @@ class _Copy:
 
 def reassembly_state(
     rule: SOp,
-    rules: Mapping[Hashable, tuple[Pattern, Template]],
+    rules: Mapping[Any, tuple[Pattern, Template]],
     anchors: Sequence[SOp],
     written: SOp,
     ids: Mapping[str, int],
@@ -45,7 +46,7 @@ def reassembly_state(
     literals = {r: [ids[t] for t in rules[r][1] if isinstance(t, str)] for r in rules}
     copies = {r: _copies(*rules[r]) for r in rules}
 
-    def position(places: Mapping[Hashable, Place]) -> SOp:
+    def position(places: Mapping[Any, Place]) -> SOp:
         anchor = table(rule, {r: place.anchor for r, place in places.items()}, default=START)
         return choose(anchor, anchors) + table(rule, {r: p.shift for r, p in places.items()})
 
@@ -82,7 +83,7 @@ def reassembly_state(
 
 
 def copy_by_position(state: ReassemblyState, token_id: SOp) -> SOp:
-    """The template's next token. A copied word is found by adding lengths, so it is always right."""
+    """The template's next token. A copied word is found by adding lengths, which never errs."""
     source = (state.begin + state.progress).named("copy_source")
     return where(state.copying, lookup(token_id, source).named("copied_word"), state.literal)
 

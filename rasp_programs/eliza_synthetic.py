@@ -87,7 +87,7 @@ class SyntheticEliza:
         ]
 
     def _track_queue(self) -> None:
-        """At `E`: the memories `_recalled` in earlier turns, and whether this one is `_dequeuing`."""
+        """At `E`: the memories `_recalled` in earlier turns, and whether this is `_dequeuing`."""
         tables, limit = self._tables, self._max_turns
         self._recalled, self._dequeuing, self._oldest = Full(0), Full(False), None
         if tables.memory is None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import pairwise
 from operator import and_
+from zlib import crc32
 
 from tracr.rasp.rasp import Full, SOp, indices, tokens
 
@@ -87,7 +88,8 @@ class Matcher:
 
     def _has_fitted(self, stretches: tuple[Stretch, ...], length: int) -> SOp:
         if stretches[-1]:
-            return exists(self._text.so_far, self._ends_here(stretches, length))
+            fits = self._ends_here(stretches, length).named(_fit_name(stretches, length))
+            return exists(self._text.so_far, fits)
         # A stretch that asks for no particular word fits as soon as it may.
         return (
             self._fitted(stretches[:-1], length) if stretches[1:] else self._text.offset >= length
@@ -110,6 +112,13 @@ def groups(pattern: Pattern) -> list[tuple[Place, Place]]:
         origin = origins[stretch_number]
         edges.append(Place(origin.anchor, origin.shift + fixed_words))
     return list(pairwise(edges))
+
+
+def fit_names(pattern: Pattern) -> list[str]:
+    """For each inner stretch, the variable that first holds one position after its anchor."""
+    stretches, length = _stretches((*pattern, 1))
+    inner = [i for i in range(1, len(stretches) - 1) if stretches[i]]
+    return [_fit_name(stretches[: i + 1], length) for i in inner]
 
 
 def first_match(matches: Sequence[SOp], numbers: Sequence[int], otherwise: int) -> SOp:
@@ -142,6 +151,17 @@ def _stretches(pattern: Pattern) -> tuple[tuple[Stretch, ...], int]:
         elif isinstance(element, frozenset):
             stretches[-1] += ((lag, element),)
     return tuple(stretches), length
+
+
+def _fit_name(stretches: tuple[Stretch, ...], length: int) -> str:
+    """Such as `fits[* YOU-2 ARE-1 of 3]`: each word with its distance back, and the length."""
+
+    def spelled(words: frozenset[str]) -> str:
+        listed = "|".join(sorted(words))
+        return listed if len(words) < 3 else f"{min(words)}|…{crc32(ascii(listed).encode()):08x}"
+
+    parts = [" ".join(f"{spelled(words)}-{lag}" for lag, words in s) for s in stretches]
+    return f"fits[{' * '.join(parts).strip()} of {length}]"
 
 
 def _size(element: int | frozenset[str]) -> int:

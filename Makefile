@@ -1,0 +1,65 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+DATA ?= $(or $(RASP_ELIZA_DATA),../shared)
+PYTEST := $(BIN)/pytest -n auto --dist loadfile -q
+
+.DEFAULT_GOAL := help
+.PHONY: help install chat compile verify test test-slow test-lens lint fuzz bench \
+	bench-retrieval experiments knn-demo
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub("%", "NAME", $$1); printf "  %-16s %s\n", $$1, $$2}' Makefile
+
+# Progress goes to standard error, so that `make -s chat` in a pipe prints only replies.
+$(INSTALLED): pyproject.toml
+	@echo "Installing into $(VENV) ..." >&2
+	@$(PYTHON) -m venv $(VENV) >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' >&2
+	@touch $@
+
+install: $(INSTALLED) ## Install the project, editable, in .venv
+
+chat: install ## Talk to ELIZA (SCRIPT=file for another script, DIALOGS=file for retrieval)
+	@$(BIN)/eliza chat $(if $(SCRIPT),--script "$(SCRIPT)") $(if $(DIALOGS),--dialogs "$(DIALOGS)")
+
+compile: install ## Compile every bundled program and script to build/ (or only SCRIPT=file)
+ifdef SCRIPT
+	@name=$$(basename "$(SCRIPT)"); $(BIN)/eliza compile "$(SCRIPT)" -o "build/$${name%.*}.safetensors"
+else
+	@for name in $$($(BIN)/raspc list --names) $(basename $(notdir $(wildcard eliza/scripts/*))); do \
+		$(MAKE) --no-print-directory compile-$$name || exit 1; \
+	done
+endif
+
+compile-%: install ## Compile one of them, as in `make compile-sort` or `make compile-therapist`
+	@$(BIN)/$(if $(wildcard eliza/scripts/$*.*),eliza,raspc) compile $* -o build/$*.safetensors
+
+verify: install ## Check every bundled program and script against plain Python (or only SCRIPT=file)
+ifndef SCRIPT
+	@for name in $$($(BIN)/raspc list --names); do $(BIN)/raspc verify $$name || exit 1; done
+endif
+	@$(BIN)/eliza verify $(if $(SCRIPT),--script "$(SCRIPT)")
+
+test: install ## Run the tests, less the slow ones
+	$(PYTEST) -m 'not slow'
+
+test-slow: install ## Run the slow tests
+	$(PYTEST) -m slow
+
+lint: install ## Check style, types and the layering of the packages
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fuzz: install ## Check 20,000 random programs against the evaluator
+	$(BIN)/python -m benchmarks.fuzz
+
+bench: install ## Measure the compiler against tracr, and the chat against its baselines
+	$(BIN)/python -m benchmarks.tracr_comparison
+	$(BIN)/python -m benchmarks.chat
+
+experiments: install ## Reproduce the figures of docs/experiments.md
+	$(BIN)/python -m benchmarks.experiments

@@ -1,0 +1,83 @@
+"""The key under which a compiled ELIZA searches stored dialogs.
+
+A whole hidden state makes a poor key, because positions swamp the distance. This one has five
+parts of about unit length, made of a random +-1 code for each word: the weighted sum over the
+user's input, the same over the previous reply, and the last three words of this reply.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from tracr.rasp.rasp import Full, SelectorAnd, SOp, indices, tokens
+
+from compiler.ops import choose, count, flagged, last, lookup, mean, one_of, table, where
+from rasp_programs.scratch import ELIZA, USER
+from rasp_programs.segments import History, Segments
+
+BAG_SIZE = 48
+# The size and the weight of the code of the reply's last word, and of the two before it.
+_RECENT_WORDS = (24, 1.5), (24, 1.0), (16, 0.7)
+CODE_SIZE = BAG_SIZE + max(size for size, _ in _RECENT_WORDS)
+_PREVIOUS_REPLY_WEIGHT = 0.7
+# Bags of more words than this are scaled only roughly.
+_LONGEST = 64
+# Logarithms are whole numbers, this many to a doubling, and a bag's scale moves in coarser steps.
+_OCTAVE, _SCALE_STEP = 24, 4
+
+
+def retrieval_key(
+    codes: Mapping[str, Sequence[int]], weights: Mapping[str, int], scratch_tokens: Sequence[str]
+) -> list[SOp]:
+    """The key's components, given each word's code of `CODE_SIZE` signs and its whole weight."""
+    run = Segments("run", scratch_tokens)
+    bag = _unit_bag(run, codes, weights)
+    input_end = last(flagged(one_of(tokens, {ELIZA})), indices) - 1
+    # A reply is followed by `<end>` and then by `<user>`.
+    reply_end = last(flagged(one_of(tokens, {USER})), indices) - 2
+    # An empty input has the code of "no word": a zero would be fairly near every other input.
+    silence = lookup(run.opens, input_end, default=False) / math.sqrt(BAG_SIZE)
+    key = [lookup(component, input_end) + silence for component in bag]
+    key += [lookup(component, reply_end) * _PREVIOUS_REPLY_WEIGHT for component in bag]
+
+    history = History()
+    for lag, (size, weight) in enumerate(_RECENT_WORDS):
+        written = run.offset > lag
+        for i in range(BAG_SIZE, BAG_SIZE + size):
+            sign = table(history.token(lag), {word: code[i] for word, code in codes.items()})
+            # Before the reply's first word, every sign is 1: that is the code of "no word".
+            key.append(where(written, sign, 1) * (weight / math.sqrt(size)))
+    return [component.named(f"key[{i}]") for i, component in enumerate(key)]
+
+
+def _unit_bag(
+    run: Segments, codes: Mapping[str, Sequence[int]], weights: Mapping[str, int]
+) -> list[SOp]:
+    """The weighted sum of codes over the latest run of words, scaled to about unit length.
+
+    Attention gives the mean over n tokens. Random codes are nearly orthogonal, so the sum's
+    squared length is close to BAG_SIZE times the sum of squared weights: the mean needs scaling
+    by n over the root of that. The scale is found as a logarithm, where division is subtraction.
+    """
+    squares: SOp = Full(0)
+    for level in sorted(set(weights.values())):
+        words = one_of(tokens, {word for word, weight in weights.items() if weight == level})
+        squares += count(SelectorAnd(run.so_far, flagged(words)), _LONGEST) * level**2
+    heaviest = max(weights.values())
+    log_tokens = table(run.offset, {n: _log(n + 1) for n in range(_LONGEST)}, _log(_LONGEST))
+    most = _LONGEST * heaviest**2
+    log_root = table(squares, {s: _log(math.sqrt(s)) for s in range(1, most)}, _log(most**0.5))
+    logs = range(_log(2 / heaviest), _log(math.sqrt(_LONGEST)) + _SCALE_STEP, _SCALE_STEP)
+    nearest = {log: round((log - logs.start) / _SCALE_STEP) for log in range(logs.start, logs[-1])}
+    scale = table(log_tokens - log_root, nearest).named("bag_scale")
+
+    bag = []
+    for i in range(BAG_SIZE):
+        signed = table(tokens, {word: weights[word] * code[i] for word, code in codes.items()})
+        share = mean(run.so_far, signed)
+        scaled = [share * (2 ** (log / _OCTAVE) / math.sqrt(BAG_SIZE)) for log in logs]
+        bag.append(choose(scale, scaled).named(f"bag[{i}]"))
+    return bag
+
+
+def _log(x: float) -> int:
+    return round(_OCTAVE * math.log2(x))

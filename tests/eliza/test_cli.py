@@ -1,0 +1,123 @@
+import io
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from eliza.cli import main
+from tests.eliza.conftest import SMALL_SCRIPT
+
+RUN = "import sys; from eliza.cli import main; code = main(sys.argv[1:]); "
+
+
+@pytest.fixture(scope="module")
+def model(small_bot, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "small.safetensors"
+    small_bot.save(path)
+    return str(path)
+
+
+@pytest.fixture
+def chat(monkeypatch, capsys):
+    def run(text, *arguments):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(text))
+        return main(["chat", *arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("engine", ["sparse", "interpreter"])
+def test_a_piped_chat_prints_one_reply_a_line(chat, model, engine):
+    result = chat("\ufeffmy cat\r\n\nmy \x1b[2j", "--model", model, "--engine", engine)
+    assert result == (0, "YOUR CAT\nGO ON\nABOUT \\x1b[2J\n", "")
+
+
+def test_a_failed_turn_is_an_empty_line_and_fails_the_chat(chat, model):
+    code, out, err = chat("loop\nmy cat\n", "--model", model)
+    assert (code, out) == (1, "\nYOUR CAT\n")
+    assert "did not halt" in err
+
+
+def test_a_chat_is_saved_and_resumed(chat, model, tmp_path):
+    arguments = "--model", model, "--save", str(tmp_path / "chat.json")
+    assert chat("my cat\n", *arguments)[1] == "YOUR CAT\n"
+    assert chat("my cat\n", *arguments)[1] == "ABOUT CAT\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--script", "nowhere.txt"], "no such file"),
+        (["--model", __file__], "not a rasp-eliza model"),
+        (["--model", __file__, "--context", "99"], "are fixed"),
+        (["--reach", "1"], "needs --dialogs"),
+        (["--dialogs", "sample", "--script", "synthetic"], "needs a 1966 script"),
+    ],
+)
+def test_a_mistake_gets_a_message(chat, arguments, cause):
+    code, out, err = chat("", *arguments)
+    assert (code, out) == (1, "")
+    assert cause in err
+
+
+def test_compile_writes_a_model_that_verifies(tmp_path, capsys):
+    script, model = tmp_path / "small.txt", str(tmp_path / "build" / "small.safetensors")
+    script.write_text(SMALL_SCRIPT.lower())
+    assert main(["compile", str(script), "-o", model, "--context", "2048"]) == 0
+    assert main(["verify", "--model", model, "--conversations", "2", "--turns", "9"]) == 0
+    assert "18 turns agree" in capsys.readouterr().out
+
+
+def test_verify_shows_the_first_disagreement(tmp_path, capsys):
+    (tmp_path / "small.txt").write_text(SMALL_SCRIPT)
+    turns = [{"user": "my cat", "eliza": "YOUR CAT"}] * 3
+    (tmp_path / "t.jsonl").write_text(json.dumps({"script": "small.txt", "turns": turns}))
+    assert main(["verify", str(tmp_path / "t.jsonl"), "--context", "256"]) == 1
+    shown = " ".join(capsys.readouterr().err.split())
+    assert "line 1: turn 2 disagrees" in shown
+    assert "weights: ABOUT CAT recorded: YOUR CAT" in shown
+
+
+def test_a_chat_loads_neither_jax_nor_faiss_nor_tracr(model):
+    loaded = "print([m for m in ('jax', 'faiss', 'tracr', 'networkx') if m in sys.modules])"
+    command = [sys.executable, "-c", RUN + loaded, "chat", "--model", model]
+    result = subprocess.run(command, input="my cat\n", capture_output=True, text=True, check=True)
+    assert result.stdout == "YOUR CAT\n[]\n"
+
+
+@pytest.mark.parametrize("ending", ["ctrl-d", "ctrl-c"])
+def test_a_terminal_has_history_and_ends_cleanly(model, ending):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-c", RUN + "sys.exit(code)", "chat", "--model", model]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
+
+    def read_until(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([ours], [], [], 120)[0], seen
+            seen += os.read(ours, 4096)
+        return seen
+
+    try:
+        assert b"HELLO THERE" in read_until(b"> ")
+        os.write(ours, b"my cat\n")
+        assert b"YOUR CAT" in read_until(b"> ")
+        os.write(ours, b"\x10s\n")  # Ctrl-P recalls the last line.
+        assert b"ABOUT CATS" in read_until(b"> ")
+        if ending == "ctrl-d":
+            os.write(ours, b"\x04")
+        else:
+            os.write(ours, b"my")
+            read_until(b"my")
+            process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
