@@ -1,4 +1,4 @@
-"""Three ways to run the same weights: `dense` (JAX), `sparse` (Numba) and `plain` (NumPy)."""
+"""Ways to run the same weights: `dense` and `cached` (JAX), `sparse` (Numba), `plain` (NumPy)."""
 
 from __future__ import annotations
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 # Each shape is compiled anew, so blocks come in few sizes and the cache grows by doubling.
 _BLOCKS = (1, 16, 128)
 _FIRST_CAPACITY = 256
+# The keys and values of a batch stay within this, unless those of one sequence are more.
+_BATCH_BYTES = 2**29
 _PARTS = ("attn/query", "attn/key", "attn/value", "attn/linear", "mlp/linear_1", "mlp/linear_2")
 
 
@@ -72,10 +74,22 @@ class DenseExecutor(Executor):
 
 
 def next_tokens(model: Model, sequences: Sequence[Sequence[int]]) -> list[list[int]]:
-    """The greatest output at every position of each sequence, all run as one batch."""
+    """The greatest output at every position of each sequence, in batches as large as fit."""
     require_causal(model)
-    rows = [checked_ids(model, sequence, 0) for sequence in sequences]
-    ids = np.zeros((len(rows), max(map(len, rows), default=0)), np.int32)
+    rows, weights = [checked_ids(model, sequence, 0) for sequence in sequences], model.weights
+    token_bytes = 2 * 4 * len(weights.layers) * weights.heads_per_layer * weights.key_size
+    capacity = _capacity(max(map(len, rows), default=0))
+    size = max(1, _BATCH_BYTES // (token_bytes * capacity))
+    batches = (rows[start : start + size] for start in range(0, len(rows), size))
+    return [outputs for batch in batches for outputs in _batch_outputs(model, batch)]
+
+
+def _capacity(length: int) -> int:
+    return max(_FIRST_CAPACITY, 1 << (length - 1).bit_length())
+
+
+def _batch_outputs(model: Model, rows: list[list[int]]) -> list[list[int]]:
+    ids = np.zeros((len(rows), max(map(len, rows))), np.int32)
     for padded, row in zip(ids, rows, strict=True):
         padded[: len(row)] = row
     decoder = _Decoder(model, len(rows))
@@ -127,8 +141,7 @@ class _Decoder:
     def _reserve(self, length: int) -> None:
         capacity = self._caches[0][0].shape[2]
         if length > capacity:
-            wanted = max(_FIRST_CAPACITY, 1 << (length - 1).bit_length())
-            room = (0, 0), (0, 0), (0, wanted - capacity), (0, 0)
+            room = (0, 0), (0, 0), (0, _capacity(length) - capacity), (0, 0)
             for number, (keys, values) in enumerate(self._caches):
                 self._caches[number] = jnp.pad(keys, room), jnp.pad(values, room)
 

@@ -57,7 +57,8 @@ def forward(model: Model, ids: np.ndarray, params: Params | None = None) -> Any:
     return _forward(
         model.params if params is None else params,
         ids,
-        config=dataclasses.astuple(configuration(model.weights)),
+        # Not `astuple`, whose copy of the activation function would be compiled anew each time.
+        config=tuple(vars(configuration(model.weights)).values()),
         pad=model.input_encoder.pad_encoding,
         categorical=isinstance(model.output_encoder, CategoricalEncoder),
     )

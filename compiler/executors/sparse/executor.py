@@ -76,13 +76,9 @@ class SparseExecutor(Executor):
     def _advanced(
         self, state: State, given: int, stop: int, limit: int, residuals: np.ndarray
     ) -> State:
+        end = given + limit
         while True:
-            arguments = self.network, state, self._tokens, given, given + limit, stop, residuals
-            try:
-                outcome = kernel.run(*arguments)
-            except OSError:
-                # The kernel was compiled, and only saving it failed.
-                outcome = kernel.run(*arguments)
+            outcome = kernel.run(self.network, state, self._tokens, given, end, stop, residuals)
             if outcome == kernel.DONE:
                 return state
             if outcome == kernel.WROTE_BOS:

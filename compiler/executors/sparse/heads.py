@@ -55,7 +55,8 @@ def split_head(head: Head, builder: Builder) -> SplitHead:
     slots = np.zeros(query.count, SLOT)
     slots["unit"] = _divisors(query)
     slots["step"] = step = _divisors(key.where(np.isnan(builder.levels[key.sources])))
-    constant = key.at(np.nan_to_num(builder.levels))
+    known = np.nan_to_num(builder.levels)
+    constant = key.at(known)
     slots["offset"] = np.where(step > 0, -(-constant % np.where(step > 0, step, 1)), constant)
 
     # Equality is tested on bits, as keys of plus or minus half a step, or on a position's digits.
@@ -70,6 +71,10 @@ def split_head(head: Head, builder: Builder) -> SplitHead:
         slots = slots[order]
         query, key = (forms.moved(np.argsort(order), len(slots)) for forms in (query, key))
     elif whole.all():
+        # Against a constant key, a query may be a penalty, which is negative.
+        level = query.at(known)
+        penalty = np.where(level != 0, level, query.totals(query.weights)) < 0
+        slots["unit"][penalty & (step == 0)] *= -1
         # A query of zeros picks a spare slot, whose key is always zero.
         index, slots = Index.ONE_HOT, np.append(slots, np.zeros(1, SLOT))
         query, key = (Forms.added([forms, Forms.zeros(len(slots))]) for forms in (query, key))

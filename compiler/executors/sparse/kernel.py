@@ -1,14 +1,12 @@
 """The one compiled function: it consumes tokens, and writes more, until it has a reason to stop."""
 
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from numba import njit
 
 from compiler.executors.sparse.attention import attend
+from compiler.executors.sparse.caching import enable_caching, sources_digest
 from compiler.executors.sparse.lanes import OPTIONS, inlined
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.propagation import embed, settle, summed
@@ -32,7 +30,7 @@ def _kernel(sources: int) -> Callable[..., int]:
 
         `residuals` takes the stream at as many of the last given tokens as it has rows.
         """
-        # Numba's cache watches this file alone, but it is also keyed on what a closure holds.
+        # What a closure holds is part of its key in the cache.
         _ = sources
         counters = state.counters[0]
         for position in range(counters.length, end):
@@ -57,9 +55,7 @@ def _kernel(sources: int) -> Callable[..., int]:
         return DONE
 
     kernel = njit(run, nogil=True, **OPTIONS)
-    # With no folder to write to, it is compiled in every process.
-    with suppress(RuntimeError):
-        kernel.enable_caching()
+    enable_caching(kernel)
     return kernel
 
 
@@ -99,6 +95,4 @@ def _greatest_output(network: Network, values: np.ndarray) -> int:
     return best
 
 
-run = _kernel(
-    zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-)
+run = _kernel(sources_digest())

@@ -14,7 +14,7 @@ _intrinsic: Callable[[Any], Callable[..., int]] = intrinsic
 
 # The kernel allocates nothing, so it can do without Numba's reference counts.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 inlined = njit(**_INLINED)
 
 

@@ -46,7 +46,7 @@ def settle(network: Network, state: State, stage: Any) -> None:
 
 
 @inlined
-def summed(terms: Rows, values: np.ndarray, node: int) -> float:
+def summed(terms: Rows, values: np.ndarray, node: Any) -> float:
     total = 0.0
     for term in range(terms.starts[node], terms.starts[node + 1]):
         total += terms.weights[term] * values[terms.nodes[term]]
@@ -63,5 +63,5 @@ def _add_row(rows: Rows, row: Any, factor: Any, sums: np.ndarray) -> Any:
 
 
 @inlined
-def _whole(value: float) -> bool:
+def _whole(value: Any) -> bool:
     return (np.trunc(value) == value) & (abs(value) <= WHOLE_LIMIT)

@@ -1,0 +1,51 @@
+import numpy as np
+
+from compiler.executors import start
+from tests.compiler.executors.models import model_of
+
+
+def one_unit(words, reads, writes):
+    """Dimensions that the words set, and one more that a single ReLU unit writes."""
+    width = len(reads) + 1
+    embedding = np.pad(np.array([*words, [0] * len(reads)], float), ((0, 0), (0, 1)))
+    mlp = np.array([*reads, 0])[:, None], np.eye(width)[-1:] * writes
+    return model_of(embedding, np.zeros((99, width)), [([], *mlp)])
+
+
+def outputs(model, words):
+    bos = model.input_encoder.bos_encoding
+    return start(model).trace([bos, *words])[1:, -1].tolist()
+
+
+def test_a_huge_value_leaves_no_trace_in_a_later_sum():
+    model = one_unit([[1, 0], [1, 2.0**100], [1, 0.1]], reads=[1, 1], writes=1)
+    assert outputs(model, [0, 1, 0, 2, 0]) == [1, 2.0**100, 1, np.float32(1.1), 1]
+
+
+def test_weights_of_very_different_sizes_leave_none_either():
+    model = one_unit([[1, 0], [1, 2**24]], reads=[2.0**-30, 2.0**30], writes=1)
+    assert outputs(model, [0, 1, 0]) == [2.0**-30, 2.0**54, 2.0**-30]
+
+
+def test_a_sum_is_rounded_to_float32():
+    """The compiler rounds to integers by adding a large number."""
+    rounder = 3 * 2**22
+    model = one_unit([[1, 2.4], [1, 2.6]], reads=[rounder, 1], writes=1)
+    assert outputs(model, [0, 1]) == [rounder + 2, rounder + 3]
+
+
+def test_only_changes_are_passed_on():
+    executor = start(one_unit([[1, 5], [1, 7]], reads=[1, 1], writes=2))
+
+    def work(words):
+        before = executor.state.counters[0].copy()
+        executor.feed(words)
+        return [
+            executor.state.counters[0][name] - before[name] for name in ("changes", "additions")
+        ]
+
+    executor.feed([2, 0])
+    assert work([0] * 50) == [0, 0]
+    # One embedded dimension, the unit and its output change, and two weights lie between them.
+    assert work([1]) == [3, 2]
+    assert executor.residual.tolist() == [1, 7, 16]

@@ -1,0 +1,12 @@
+import numpy as np
+
+from compiler.executors import dense
+from tests.compiler.executors.models import BOS, WORDS, fibonacci
+
+
+def test_inputs_of_one_shape_share_one_compilation():
+    dense.forward(fibonacci(), np.array([[BOS, 1, 2]]))
+    compilations = dense._forward._cache_size()
+    output = dense.forward(fibonacci(), np.array([[BOS, 3, 4]])).unembedded_output
+    assert output[0, 1:].tolist() == [3, 7 % WORDS]
+    assert dense._forward._cache_size() == compilations
