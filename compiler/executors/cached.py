@@ -78,14 +78,16 @@ def next_tokens(model: Model, sequences: Sequence[Sequence[int]]) -> list[list[i
     require_causal(model)
     rows, weights = [checked_ids(model, sequence, 0) for sequence in sequences], model.weights
     token_bytes = 2 * 4 * len(weights.layers) * weights.heads_per_layer * weights.key_size
-    capacity = _capacity(max(map(len, rows), default=0))
+    capacity = _capacity(max(map(len, rows), default=0), weights.context)
     size = max(1, _BATCH_BYTES // (token_bytes * capacity))
     batches = (rows[start : start + size] for start in range(0, len(rows), size))
     return [outputs for batch in batches for outputs in _batch_outputs(model, batch)]
 
 
-def _capacity(length: int) -> int:
-    return max(_FIRST_CAPACITY, 1 << (length - 1).bit_length())
+def _capacity(length: int, context: int) -> int:
+    doubled = max(_FIRST_CAPACITY, 1 << (length - 1).bit_length())
+    # The last block's padding may reach past the context.
+    return doubled if doubled < context else context + _BLOCKS[-1]
 
 
 def _batch_outputs(model: Model, rows: list[list[int]]) -> list[list[int]]:
@@ -117,6 +119,7 @@ class _Decoder:
 
     def __init__(self, model: Model, batch: int) -> None:
         weights, self._params = model.weights, model.params
+        self._context = weights.context
         self._layers = [
             [self._params[f"transformer/layer_{number}/{part}"] for part in _PARTS]
             for number in range(len(weights.layers))
@@ -141,7 +144,7 @@ class _Decoder:
     def _reserve(self, length: int) -> None:
         capacity = self._caches[0][0].shape[2]
         if length > capacity:
-            room = (0, 0), (0, 0), (0, _capacity(length) - capacity), (0, 0)
+            room = (0, 0), (0, 0), (0, _capacity(length, self._context) - capacity), (0, 0)
             for number, (keys, values) in enumerate(self._caches):
                 self._caches[number] = jnp.pad(keys, room), jnp.pad(values, room)
 

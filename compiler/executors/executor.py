@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -44,12 +45,14 @@ class Executor(ABC):
         It ends after writing `stop` or `limit` tokens, or when the context is full.
         """
         weights, checked = self.model.weights, self._checked(ids)
-        if weights.readout.shape[1] != weights.token_embedding.shape[0]:
+        count, pad = weights.token_embedding.shape[0], self.model.input_encoder.pad_token
+        if weights.readout.shape[1] != count or pad is not None:
             raise ValueError("this model's outputs are not its inputs, so it cannot generate")
         if not checked:
             self._require_token()
         given = len(self.ids) + len(checked)
-        self._generate(checked, int(stop), max(0, min(int(limit), weights.context - given)))
+        room = max(0, min(int(limit), weights.context - given))
+        self._generate(checked, int(stop) if 0 <= stop < count else -1, room)
         return self.ids[given:]
 
     def truncate(self, length: int) -> None:
@@ -103,7 +106,7 @@ def misplaced_bos(model: Model) -> InputError:
 
 def checked_ids(model: Model, ids: Sequence[int], start: int) -> list[int]:
     """The ids as a list, if the model can take them after `start` tokens."""
-    listed = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
+    listed = list(map(operator.index, ids))
     if not listed:
         return listed
     encoder, weights = model.input_encoder, model.weights

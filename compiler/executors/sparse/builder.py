@@ -11,6 +11,7 @@ from compiler.weights import Weights
 STAGE = np.dtype(
     [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
 )
+_MAX_NODES = 2**24
 
 
 class Builder:
@@ -47,6 +48,8 @@ class Builder:
         """Makes a node of each form over nodes, and returns the first."""
         first = self.size
         self.size += forms.count
+        if self.size > _MAX_NODES:
+            raise ValueError(f"the model has more than {_MAX_NODES:,} units and dimensions")
         self._forms.append(Forms(self.size, forms.sources, forms.targets + first, forms.weights))
         return first
 

@@ -1,6 +1,11 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
 from compiler.executors import start
 from compiler.executors.sparse import kernel
-from tests.compiler.executors.models import CONTEXT, compiled, fibonacci, random_ids
+from tests.compiler.executors.models import CONTEXT, compiled, fibonacci, model_of, random_ids
 
 
 def test_a_model_is_analysed_once():
@@ -32,3 +37,12 @@ def test_every_call_uses_one_compiled_kernel():
     executor.truncate(9)
     executor.generate([1], stop=-1, limit=60)
     assert len(kernel.run.signatures) == 1
+
+
+def test_a_model_too_large_to_number_is_refused():
+    model = model_of(
+        np.eye(2), np.zeros((9, 2)), [([], np.zeros((2, 2**19)), np.zeros((2**19, 2)))]
+    )
+    model.weights = replace(model.weights, layers=model.weights.layers * 33)
+    with pytest.raises(ValueError, match="more than 16,777,216 units"):
+        start(model)

@@ -1,0 +1,298 @@
+"""The speed and size of a compiled ELIZA, each against a baseline from the same run.
+
+python -m benchmarks.chat
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import eliza
+from benchmarks.random_scripts import scaled_script
+from compiler.commandline import positive
+from compiler.executors import cached, dense, start
+from compiler.executors.sparse import SparseExecutor
+from eliza.bot import Bot
+from eliza.conversations import generate_conversation
+from eliza.loading import bundled_scripts
+from eliza.script import Script
+from eliza.transcripts import read_transcripts
+
+EARLY, LATE, WINDOW = 500, 12_000, 500
+TURING_INPUTS = ("ADD I O I + I I", "ADD I O I + I O O O O O")
+DENSE_STEPS, DENSE_BATCH, DENSE_LENGTH = 32, 4, 1024
+# A process inherits its parent's peak memory, so a small one starts the command and reports it.
+PEAK_OF_CHILD = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+class Row(NamedTuple):
+    measure: str
+    value: str
+    baseline: str = ""
+    ratio: float | None = None
+    target: str = ""
+
+    def cells(self) -> list[str]:
+        ratio = "" if self.ratio is None else f"{self.ratio:,.{2 * (self.ratio < 100)}f}"
+        return [self.measure, self.value, self.baseline, ratio, self.target]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A conversation that passes position `LATE`. `ends` is its length after each turn."""
+
+    bot: Bot
+    inputs: list[str]
+    ids: list[int]
+    generated: list[bool]
+    ends: list[int]
+
+    @staticmethod
+    def of(bot: Bot, recorded: Sequence[str] = ()) -> "Workload":
+        """All of `recorded`, then as many generated turns as it takes."""
+        assert isinstance(bot.script, Script)
+        chat, reference, inputs, ends = bot.chat(), eliza.Interpreter(bot.script), [], [1]
+        for text in [*recorded, *generate_conversation(bot.script, random.Random(0), LATE // 10)]:
+            if len(ends) > len(recorded) and ends[-1] >= LATE + WINDOW // 2:
+                break
+            if chat.reply(text) != reference.reply(text):
+                raise SystemExit(f"the weights and the interpreter disagree on {text!r}")
+            inputs.append(text)
+            ends.append(len(chat.generated))
+        return Workload(bot, inputs, chat.ids, chat.generated, ends[1:])
+
+    def chat(self) -> None:
+        self.talk(self.bot.chat().reply)
+
+    def interpret(self) -> None:
+        self.talk(eliza.Interpreter(self.bot.script).reply)
+
+    def talk(self, reply: Callable[[str], str]) -> None:
+        for text in self.inputs:
+            reply(text)
+
+
+def fastest(repeats: int, *jobs: Callable[[], object]) -> list[float]:
+    """Each job's least time. They take turns, so that a busy moment affects them alike."""
+    return np.min([[seconds(job) for job in jobs] for _ in range(repeats)], axis=0).tolist()
+
+
+def seconds(job: Callable[[], object]) -> float:
+    begun = time.perf_counter()
+    job()
+    return time.perf_counter() - begun
+
+
+def duration(value: float) -> str:
+    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
+    return f"{value * scale:.3g} {unit}"
+
+
+def compared(measure: str, value: float, baseline: float, name: str, target: str) -> Row:
+    return Row(measure, duration(value), f"{duration(baseline)}, {name}", value / baseline, target)
+
+
+def speed(work: Workload, repeats: int) -> Iterator[Row]:
+    model, turns = work.bot.model, len(work.inputs)
+    chat, interpreter = fastest(repeats, work.chat, work.interpret)
+    first = np.array([work.ids[:1]])
+    # One token with nothing before it is the cheapest pass that the dense model can make.
+    (dense_pass,) = fastest(
+        repeats + 1, lambda: dense.forward(model, first).unembedded_output.block_until_ready()
+    )
+    rate = len(work.ids) / chat
+    baseline = f"{1 / dense_pass:,.0f}, one dense pass each"
+    yield Row("Sparse tokens a second", f"{rate:,.0f}", baseline, rate * dense_pass, "≥ 200")
+    yield compared("One reply", chat / turns, interpreter / turns, "interpreter", "≤ 60, toward 10")
+
+
+def flatness(work: Workload, repeats: int) -> Iterator[Row]:
+    def turn_times() -> list[float]:
+        chat = work.bot.chat()
+        return [seconds(partial(chat.reply, text)) for text in work.inputs]
+
+    times, ends = np.min([turn_times() for _ in range(repeats)], axis=0), np.array(work.ends)
+    windows = [np.abs(ends - position) <= WINDOW / 2 for position in (LATE, EARLY)]
+    late, early = (times[w].sum() / np.diff(ends, prepend=1)[w].sum() for w in windows)
+    yield compared(f"One token at position {LATE:,}", late, early, f"at {EARLY}", "≤ 2")
+
+    machine = eliza.compile_script(eliza.load_script(bundled_scripts()["turing"]))
+
+    def run(text: str) -> int:
+        chat = machine.chat()
+        chat.reply(text)
+        return len(chat.generated)
+
+    few, many = map(run, TURING_INPUTS)
+    short, long = fastest(repeats, *(partial(run, text) for text in TURING_INPUTS))
+    measure = f"One token of a Turing machine that takes {many:,}"
+    yield compared(measure, long / many, short / few, f"one that takes {few:,}", "about 1")
+
+
+def scaling(script: Script, repeats: int) -> Iterator[Row]:
+    scripts = script, scaled_script(script, 10)
+    bots = [eliza.compile_script(each) for each in scripts]
+    patterns = [sum(len(rule.decompositions) for rule in each.rules.values()) for each in scripts]
+    tenfold, single = f"Ten times the script ({patterns[1]} patterns)", f"{patterns[0]} patterns"
+    small, large = fastest(2, *(partial(eliza.compile_script, each) for each in scripts))
+    yield Row("Compiling", duration(small), target="seconds")
+    yield compared(f"{tenfold}: compiling", large, small, single, "≤ 10")
+
+    def nonzeros(measure: str, bot: Bot, name: str, target: str) -> Row:
+        count, base = bot.model.weights.layer_nonzeros, bots[0].model.weights.layer_nonzeros
+        return Row(f"{measure}: non-zeros", f"{count:,}", f"{base:,}, {name}", count / base, target)
+
+    yield nonzeros(tenfold, bots[1], single, "≤ 10")
+    works = [Workload.of(bot) for bot in bots]
+    times = fastest(repeats, *(work.chat for work in works))
+    small, large = (total / len(work.ids) for total, work in zip(times, works, strict=True))
+    yield compared(f"{tenfold}: one token", large, small, single, "≤ 10")
+    context = bots[0].model.weights.context
+    longer = eliza.compile_script(script, 4 * context)
+    yield nonzeros("Four times the context", longer, f"{context:,} tokens", "about 1")
+
+
+def command(path: Path, work: Workload, repeats: int) -> Iterator[Row]:
+    chat = [str(Path(sys.executable).with_name("eliza")), "chat", "--script", str(path)]
+    with tempfile.TemporaryDirectory() as cache:
+
+        def run(arguments: list[str], lines: Sequence[str]) -> subprocess.CompletedProcess[str]:
+            typed = "".join(f"{line}\n" for line in lines)
+            environment = os.environ | {"RASP_ELIZA_CACHE": cache}
+            return subprocess.run(
+                arguments, input=typed, env=environment, capture_output=True, text=True, check=True
+            )
+
+        first_reply = partial(run, chat, work.inputs[:1])
+        first_reply()
+        numba = partial(run, [sys.executable, "-c", "import numba"], [])
+        warm, baseline = fastest(min(repeats, 7), first_reply, numba)
+        imports = run([sys.executable, "-X", "importtime", *chat], work.inputs[:1]).stderr.split()
+        peak = int(
+            run([sys.executable, "-c", PEAK_OF_CHILD, *chat], work.inputs).stdout.split()[-1]
+        )
+    yield compared("`eliza chat`: first reply, warm", warm, baseline, "`import numba`", "≤ 4")
+    heavy = ", ".join(name for name in ("jax", "faiss") if name in imports)
+    yield Row("`eliza chat`: loads JAX or FAISS", heavy or "neither", target="neither")
+    megabytes = peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
+    yield Row("`eliza chat`: peak memory", f"{megabytes:,.0f} MB", target="< 1,000 MB")
+
+
+def size(bot: Bot) -> Iterator[Row]:
+    weights = bot.model.weights
+    yield Row("Layers", str(len(weights.layers)), target="≤ 18")
+    yield Row("Width", f"{weights.width:,}")
+    yield Row("Non-zero layer weights", f"{weights.layer_nonzeros:,}", target="≤ 30,000")
+    parameters = f"{weights.dense_layer_parameters / 1e6:.1f} M"
+    yield Row("Dense layer parameters", parameters, target="< 30 M")
+    with tempfile.TemporaryDirectory() as folder:
+        bot.save(file := Path(folder) / "model")
+        yield Row("File", f"{file.stat().st_size / 1e6:.2f} MB", target="< 10 MB")
+
+
+def dense_throughput(work: Workload) -> Iterator[Row]:
+    model, ids = work.bot.model, work.ids[:DENSE_LENGTH]
+    executor, begin = start(model, "dense"), EARLY - DENSE_STEPS
+    executor.feed(ids[:begin])
+
+    def decode() -> None:
+        executor.truncate(begin)
+        for token in ids[begin:EARLY]:
+            executor.feed([token])
+
+    def verify() -> None:
+        written = np.flatnonzero(work.generated[: len(ids)])
+        outputs = np.array(cached.next_tokens(model, [ids] * DENSE_BATCH))
+        if (outputs[:, written - 1] != np.array(ids)[written]).any():
+            raise SystemExit("the dense and the sparse executor disagree")
+
+    decoding, verifying = fastest(3, decode, verify)
+    yield Row(
+        f"Dense tokens a second, decoding at position {EARLY}", f"{DENSE_STEPS / decoding:,.0f}"
+    )
+    measure = f"Dense tokens a second, verifying {DENSE_BATCH} × {len(ids):,}"
+    yield Row(measure, f"{DENSE_BATCH * len(ids) / verifying:,.0f}")
+
+
+def profile(work: Workload, repeats: int) -> list[list[str]]:
+    """Runs the conversation with one more part of the work each time, and takes differences."""
+    model, turns, tokens = work.bot.model, len(work.inputs), len(work.ids)
+    turn_ids = [range(a, b) for a, b in zip([1, *work.ends], work.ends, strict=False)]
+    prompts = [[work.ids[i] for i in turn if not work.generated[i]] for turn in turn_ids]
+    end, used = work.bot.tokenizer().end, SparseExecutor(model)
+    used.feed(work.ids)
+
+    def calls() -> None:
+        for _ in prompts:
+            used.generate([], end, 0)
+
+    def generate() -> None:
+        executor = start(model)
+        executor.feed(work.ids[:1])
+        for prompt in prompts:
+            executor.generate(prompt, end, tokens)
+
+    whole, generating, feeding, calling = fastest(
+        repeats, work.chat, generate, lambda: start(model).feed(work.ids), calls
+    )
+    counters, heads = used.state.counters[0], used.state.heads
+    lookups, scans = heads["lookups"].sum() / tokens, heads["scans"].sum() / tokens
+    each_token = (
+        f"Each token changes {counters['changes'] / tokens:.0f} of {len(used.state.sums):,} nodes "
+        f"and uses {counters['additions'] / tokens:.0f} weights. Its {len(heads)} heads make "
+        f"{lookups:.1f} lookups and {scans:.1f} scans"
+    )
+    parts = [
+        ("Layers", feeding, each_token),
+        ("Read-out", generating - feeding - calling, "Choosing each token that the model writes"),
+        ("Calling the kernel", calling, "Once a reply, from Python"),
+        ("Text", whole - generating, "Words to tokens and back, in Python"),
+    ]
+    return [[name, f"{t / turns * 1e6:.1f}", f"{t / whole:.0%}", what] for name, t, what in parts]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    print()
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(cells), "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--repeats", type=positive, default=30, help="runs to take the fastest of")
+    repeats = parser.parse_args().repeats
+    named = os.environ.get("RASP_ELIZA_DATA")
+    data = (Path(named) if named else Path(__file__).parents[2] / "shared") / "eliza"
+    if named or data.is_dir():
+        path, source = data / "scripts" / "doctor.txt", "doctor-long.jsonl"
+        recorded = [turn.user for turn in read_transcripts(data / "transcripts" / source)[0].turns]
+    else:
+        path, source, recorded = bundled_scripts()["therapist"], "a generated conversation", []
+    script = eliza.load_script(path)
+    assert isinstance(script, Script)
+    work = Workload.of(eliza.compile_script(script), recorded)
+    print(f"{path.name} with {source}: {len(work.inputs)} turns, {len(work.ids):,} tokens.")
+
+    parts = profile(work, repeats)
+    rows = [*speed(work, repeats), *flatness(work, repeats), *scaling(script, repeats)]
+    rows += [*command(path, work, repeats), *size(work.bot), *dense_throughput(work)]
+    print_table(["Measure", "Value", "Baseline", "Ratio", "Target"], [row.cells() for row in rows])
+    print_table(["Part of a reply", "µs", "Share", "Work"], parts)
+
+
+if __name__ == "__main__":
+    main()
