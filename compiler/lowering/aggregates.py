@@ -25,10 +25,13 @@ _COMPENSATED_SUM = sum([0.1] * 10) == 1
 
 
 def lower_width(selection: Selection) -> Table:
-    counts = np.arange(selection.circuit.length + 1)
-    axis = CountAxis(selection.circuit, _reciprocal(selection))
-    distinct = isinstance(selection, Relation) and selection.ranks
-    return Table(axis, counts, counts.tolist(), distinct)
+    circuit, least = selection.circuit, int(selection.reflexive)
+    axis = CountAxis(circuit, _reciprocal(selection))
+    counts = list(range(least, circuit.length + 1))
+    widths = Table(axis, np.arange(circuit.length + 1) - least, counts)
+    if isinstance(selection, Relation) and selection.ranks:
+        widths.ranked, widths.distinct = selection.keys, selection.keys.distinct
+    return widths
 
 
 def lower_exists(selection: Selection, flag: Form) -> logic.Flag:
@@ -48,6 +51,9 @@ def lower_aggregate(
     """With `indices`, a long mean is summed in blocks of positions, for accuracy."""
     if selection.single:
         return _fetched(selection.head, value, default)
+    if selection.reflexive:
+        # The default is never used. One among the values adds nothing to what may come out.
+        default = value.values[0] if isinstance(value, Table) else value.form.lo
     if isinstance(value, Table) and not any(map(is_number, value.values)):
         _guard_several(selection, Form.constant(1))
         return _fetched(selection.head, value, default)
@@ -113,9 +119,8 @@ class _Mean:
         else:
             self.others = [value for value in source.values if not is_number(value)]
             unaveraged = np.array([not is_number(value) for value in source.values])
-            number = source.mapped(
-                [v if is_number(v) else 0 for v in source.values]
-            ).approximation.form
+            numbers = [value if is_number(value) else 0 for value in source.values]
+            number = source.mapped(numbers).approximation.form
             code = source.realize(unaveraged.cumsum() * unaveraged)
         if self.others:
             found = lower_exists(selection, step(circuit, code - 1))
@@ -169,8 +174,10 @@ class _Mean:
 
     def _table(self) -> Table:
         """Every value that the evaluator can give. One selected value keeps its type."""
-        singles = [value for value in self.source.table.values if is_number(value)]
-        several = _means(np.unique(np.array(singles, float)), self.circuit.length)
+        source = self.source.table
+        singles = [value for value in source.values if is_number(value)]
+        alike = self.selection.agrees_on(source)
+        several = _means(np.unique(np.array(singles, float)), self.circuit.length, alike)
         singles += [self.default] if is_number(self.default) else []
         spacing = power_of_two(3 * max(-self.form.lo, self.form.hi))
         points = np.concatenate(
@@ -181,7 +188,8 @@ class _Mean:
         @cache
         def finer() -> Axis:
             # Moves the means of several away from the single values that they equal.
-            is_several = lower_width(self.selection).realize(np.arange(self.circuit.length + 1) > 1)
+            widths = lower_width(self.selection)
+            is_several = widths.realize([width > 1 for width in widths.values])
             moved = points + spacing * (np.arange(len(points)) < len(several))
             return ScalarAxis(self.circuit, form + is_several * spacing, moved)
 
@@ -189,15 +197,18 @@ class _Mean:
         return Table.of(axis, [*several.tolist(), *singles, *self.others])
 
 
-def _means(values: np.ndarray, length: int) -> np.ndarray:
-    """The means of two to `length` of the values, summed in float64 as the evaluator does."""
+def _means(values: np.ndarray, length: int, alike: bool) -> np.ndarray:
+    """The means of two to `length` values, or copies of one if they are `alike`.
+
+    They are summed in float64, in every order, so they round as the evaluator's can.
+    """
     # A sum starts from 0, so it is never -0.0.
     sums, means, work = values + 0.0, [np.zeros(0)], 0
     remedy = "keep it numerical, use a shorter max_seq_len, or select one position (ops.last)"
     for count in range(2, length + 1):
-        work += len(sums) * len(values)
+        work += len(sums) * (1 if alike else len(values))
         limits.require(work, 8 * limits.TABLE_ENTRIES, "sums behind a mean", remedy)
-        sums = np.unique(np.add.outer(sums, values))
+        sums = sums + values if alike else np.unique(np.add.outer(sums, values))
         means.append(sums / count)
     distinct = np.unique(np.concatenate(means))
     largest = np.abs(values).max(initial=0) * length

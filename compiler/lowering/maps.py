@@ -15,7 +15,7 @@ from compiler.errors import CompileError
 from compiler.ir import ZERO, Form
 from compiler.lowering import logic
 from compiler.lowering.axes import PairAxis, ScalarAxis
-from compiler.lowering.values import Number, Table, Value, attempt, is_number
+from compiler.lowering.values import Number, Table, Value, attempt, is_function, is_number
 
 Function = Callable[..., Any]
 
@@ -185,16 +185,8 @@ def _tabulated_pair(function: Function, left: Table, right: Table) -> Table:
     numeric = all(is_number(result) and abs(result) < 2**53 for result in results)
     axis = PairAxis(left.circuit, left, right, np.array(results, float) if numeric else None)
     table = Table.of(axis, results)
-    grid = table.index.reshape(len(left), len(right))
-    table.distinct = (left.distinct and _decides_row(grid)) or (
-        right.distinct and _decides_row(grid.T)
+    rows, columns = np.divmod(np.arange(len(results)), len(right))
+    table.distinct = (left.distinct and is_function(table.index, rows)) or (
+        right.distinct and is_function(table.index, columns)
     )
     return shallow(table)
-
-
-def _decides_row(grid: np.ndarray) -> bool:
-    """Whether no result occurs in two rows."""
-    rows = np.broadcast_to(np.arange(len(grid))[:, None], grid.shape)
-    row_of = np.zeros(grid.max() + 2, int)
-    row_of[grid] = rows
-    return bool((row_of[grid] == rows).all())

@@ -54,16 +54,22 @@ class Match:
 
 
 class Selection:
-    """A lowered selector. `single` says that it selects one position at most."""
+    """A lowered selector."""
 
-    single = False
+    # Whether it selects one position at most, and whether each position selects itself.
+    single = reflexive = False
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
         self.origin = circuit.origin
 
     def match(self, noise: float = 0) -> Match:
-        return self.relation.match(noise)
+        """Its scores may be off by `noise`, which can save rounding the features."""
+        raise NotImplementedError
+
+    def agrees_on(self, table: Table) -> bool:
+        """Whether the positions that it selects together must hold one value of the table."""
+        return False
 
     @property
     def relation(self) -> Relation:
@@ -97,6 +103,7 @@ class Relation(Selection):
         super().__init__(keys.circuit)
         self.keys, self.queries, self.matrix = keys, queries, matrix
         self.single = not matrix.any() or (keys.distinct and matrix.sum(axis=1).max() <= 1)
+        self.reflexive = bool(matrix.all() or (keys is queries and matrix.diagonal().all()))
 
     @staticmethod
     def tabulated(keys: Table, queries: Table, predicate: Callable[[Any, Any], Any]) -> Relation:
@@ -137,14 +144,12 @@ class Relation(Selection):
 
     @property
     def ranks(self) -> bool:
-        """Whether it strictly orders values that differ, so that its widths differ too."""
-        if self.keys is not self.queries or not self.keys.distinct or self.circuit.causal:
+        """Whether it strictly orders values that differ, so that their widths differ too."""
+        if self.keys is not self.queries or self.circuit.causal:
             return False
-        return (
-            _levels(self.matrix) is not None
-            and self.matrix.diagonal().std() == 0
-            and bool(((self.matrix ^ self.matrix.T) | np.eye(len(self.matrix), dtype=bool)).all())
-        )
+        one_way = (self.matrix ^ self.matrix.T) | np.eye(len(self.matrix), dtype=bool)
+        same_diagonal = len(set(self.matrix.diagonal())) == 1
+        return bool(one_way.all()) and same_diagonal and _levels(self.matrix) is not None
 
     def combined(self, other: Relation, join: np.ufunc) -> Relation:
         keys, left_keys, right_keys = _paired(self.keys, other.keys, self.matrix.T, other.matrix.T)
@@ -207,7 +212,12 @@ class Equality(Selection):
     def __init__(self, keys: Table, queries: Table) -> None:
         super().__init__(keys.circuit)
         self.keys, self.queries = keys, queries
-        self.single = keys.distinct and len(keys.positions) == len(keys)
+        self._unequal_keys = len(keys.positions) == len(keys)
+        self.single = keys.distinct and self._unequal_keys
+        self.reflexive = keys is queries
+
+    def agrees_on(self, table: Table) -> bool:
+        return self._unequal_keys and self.keys.decides(table)
 
     def match(self, noise: float = 0) -> Match:
         code_of = {value: code for code, value in enumerate(self.keys.positions)}
@@ -225,6 +235,10 @@ class Conjunction(Selection):
         super().__init__(left.circuit)
         self.left, self.right = left, right
         self.single = left.single or right.single
+        self.reflexive = left.reflexive and right.reflexive
+
+    def agrees_on(self, table: Table) -> bool:
+        return self.left.agrees_on(table) or self.right.agrees_on(table)
 
     def match(self, noise: float = 0) -> Match:
         return self.left.match(noise / 2) + self.right.match(noise / 2)

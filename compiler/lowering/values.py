@@ -7,6 +7,7 @@ to the other on demand.
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -60,9 +61,12 @@ class Table:
         self.values = values
         # Whether no two positions of one input can hold the same value.
         self.distinct = distinct
+        # The table whose values these rank, if any: positions of one rank hold one of its values.
+        self.ranked: Table | None = None
         self.circuit = axis.circuit
         self.origin = axis.circuit.origin
         self.realized: list[tuple[np.ndarray, Form]] = []
+        self._outcomes: dict[tuple[bytes, float], Form | CompileError] = {}
 
     @staticmethod
     def of(axis: Axis, results: Iterable[Any], index: np.ndarray | None = None) -> Table:
@@ -110,9 +114,30 @@ class Table:
         table.distinct = self.distinct and len(table) == len(self)
         return table
 
+    def decides(self, other: Table) -> bool:
+        """Whether positions that agree on this value must agree on the other."""
+        if self.ranked is not None and self.ranked.decides(other):
+            return True
+        if self.axis is not other.axis:
+            return False
+        reached = (self.index >= 0) & (other.index >= 0)
+        return is_function(self.index[reached], other.index[reached])
+
     def realize(self, function: Sequence[float] | np.ndarray, tolerance: float = 0) -> Form:
         """A form that is `function[i]` where the value is `values[i]`."""
         function = np.asarray(function, float)
+        # Without a memo, a table that two later ones rest on is realised twice at every level.
+        key = hashlib.blake2b(function.tobytes()).digest(), tolerance
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = self._realize(function, tolerance)
+            except CompileError as refusal:
+                self._outcomes[key] = refusal
+        if isinstance(outcome := self._outcomes[key], CompileError):
+            raise outcome.with_traceback(None)
+        return outcome
+
+    def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         with self.circuit.building(self.origin):
             form = self.axis.realize(np.append(function, np.nan)[self.index], tolerance)
         if len(self.realized) < 4 and len(function) == len(np.unique(function)):
@@ -232,6 +257,13 @@ Value = Table | Number
 
 def constant(circuit: Circuit, value: Any) -> Table:
     return Table.of(ScalarAxis(circuit, ZERO, np.zeros(1)), [value])
+
+
+def is_function(inputs: np.ndarray, outputs: np.ndarray) -> bool:
+    """Whether equal inputs have equal outputs, for integers from -1 up."""
+    output_of = np.zeros(inputs.max(initial=0) + 2, int)
+    output_of[inputs] = outputs
+    return bool((output_of[inputs] == outputs).all())
 
 
 def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
