@@ -2,7 +2,6 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
-DATA ?= $(or $(RASP_ELIZA_DATA),../shared)
 PYTEST := $(BIN)/pytest -n auto --dist loadfile -q
 
 .DEFAULT_GOAL := help
@@ -43,10 +42,14 @@ endif
 	@$(BIN)/eliza verify $(if $(SCRIPT),--script "$(SCRIPT)")
 
 test: install ## Run the tests, less the slow ones
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not lens'
 
 test-slow: install ## Run the slow tests
 	$(PYTEST) -m slow
+
+test-lens: install ## Install TransformerLens, and test the export to it
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lens]'
+	$(BIN)/pytest -q -m lens
 
 lint: install ## Check style, types and the layering of the packages
 	$(BIN)/ruff check .
@@ -60,6 +63,15 @@ fuzz: install ## Check 20,000 random programs against the evaluator
 bench: install ## Measure the compiler against tracr, and the chat against its baselines
 	$(BIN)/python -m benchmarks.tracr_comparison
 	$(BIN)/python -m benchmarks.chat
+
+bench-retrieval: install ## Measure search and indexing, on an indexed RUN=folder
+	$(BIN)/python -m benchmarks.retrieval "$(or $(RUN),runs/demo)"
+
+knn-demo: install ## Train, index and score a tiny kNN-LM on the bundled dialogs
+	$(BIN)/knn-lm train sample --out runs/demo --preset tiny --steps 150
+	$(BIN)/knn-lm index runs/demo
+	$(BIN)/knn-lm eval runs/demo --limit 100
+	@echo "Talk to it with: $(BIN)/knn-lm chat runs/demo --explain"
 
 experiments: install ## Reproduce the figures of docs/experiments.md
 	$(BIN)/python -m benchmarks.experiments

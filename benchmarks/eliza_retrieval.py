@@ -50,6 +50,10 @@ def share_retrieved(bot: eliza.RetrievalBot, conversations: list[list[str]], rea
     return sum(retrieved) / len(retrieved)
 
 
+def _tokenized(text: str) -> str:
+    return " ".join(_TOKEN.findall(text.lower()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="a folder of train, dev and test dialogs, or `sample`")
@@ -63,7 +67,8 @@ def main() -> None:
     bot = eliza.RetrievalBot(eliza.load_script(arguments.script), corpus.train)
 
     rows = list(islice(after_true_history(bot, dialogs, math.inf), _REPLIES))
-    replies, references = ([" ".join(_TOKEN.findall(r[i].lower())) for r in rows] for i in (0, 1))
+    replies = [_tokenized(reply) for reply, _, _ in rows]
+    references = [_tokenized(reference) for _, reference, _ in rows]
     bleu = BLEU(tokenize="none", force=True).corpus_score(replies, [references]).score
     print(f"BLEU of the first {len(rows)} {arguments.split} replies, always retrieving: {bleu:.1f}")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from compiler.arguments import add_program, model_from, program_from, tokens_from
 from compiler.commandline import Commands, positive, printable, report
+from compiler.inspection import commands as inspection_commands
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--seed", type=int, default=0)
 
+    inspection_commands.add_commands(commands)
     return commands.run(argv)
 
 

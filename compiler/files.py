@@ -1,5 +1,6 @@
 """Reading users' text and writing files whole, for all three commands."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,12 @@ StrPath = str | os.PathLike[str]
 
 def read_text(path: StrPath, max_bytes: int) -> str:
     """A UTF-8 file's text, without its BOM and with every line ending in a line feed."""
-    path = Path(path)
-    if path.stat().st_size > max_bytes:
+    with Path(path).open("rb") as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
         raise ValueError(f"{path}: larger than the limit of {max_bytes:,} bytes")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
@@ -23,7 +25,10 @@ def read_text(path: StrPath, max_bytes: int) -> str:
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """A temporary file to write, which takes the place of `path` only if the block ends well."""
-    path = Path(path)
+    # Renaming onto a link or a device would replace that, and not write through it.
+    path = Path(os.path.realpath(path) if Path(path).is_symlink() else path)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path}: not a regular file; name a file to write")
     path.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last, for writers that choose a format by it.
     draft = path.with_name(f".{path.stem}.{os.urandom(6).hex()}{path.suffix}")

@@ -19,6 +19,10 @@ from compiler.weights import Weights
 if TYPE_CHECKING:
     from tracr.transformer.model import TransformerConfig
 
+    from compiler.inspection.circuit import Circuit
+    from compiler.inspection.interventions import Intervention
+    from compiler.inspection.runs import Run
+
 
 @dataclass(frozen=True)
 class Output:
@@ -69,6 +73,12 @@ class Model:
             input_embeddings=transformer.input_embeddings,
         )
 
+    def run(self, tokens: Sequence[Any], *interventions: Intervention) -> Run:
+        """Runs on tokens, for which BOS is optional, and keeps the activations by name."""
+        from compiler.inspection.steering import run
+
+        return run(self, tokens, interventions)
+
     def decode(self, ids: np.ndarray, residual: np.ndarray) -> list[Any]:
         """The output at each position of a final residual stream, with BOS and padding kept."""
         encoder = self.input_encoder
@@ -116,6 +126,25 @@ class Model:
             labels.append(owner if totals[owner] == 1 else f"{owner}:{seen[owner]}")
             seen[owner] += 1
         return labels
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        """Which head or unit writes each dimension, and from what."""
+        from compiler.inspection.circuit import Circuit
+
+        return Circuit(self)
+
+    def __repr__(self) -> str:
+        weights = self.weights
+        return (
+            f"<Model: layers {len(weights.layers)}, width {weights.width:,}, "
+            f"context {weights.context:,}, non-zero layer weights {weights.layer_nonzeros:,}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from compiler.inspection.display import model_html
+
+        return model_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # The configuration holds a JAX function, which does not pickle; it is made again.

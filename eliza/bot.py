@@ -46,7 +46,7 @@ class Bot:
             raise ValueError(f"the model's script is damaged ({error!r})") from None
 
     def chat(self, engine: str = "sparse") -> Chat:
-        """A new conversation, on the "sparse" or the "dense" executor."""
+        """A new conversation, on the "sparse", the "dense" or the "steered" executor."""
         return Chat(self, executors.start(self.model, engine))
 
     def tokenizer(self) -> Tokenizer:

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 from compiler.errors import InputError
 from compiler.executors import Executor
+from eliza.script import Script
 
 if TYPE_CHECKING:
+    from compiler.inspection import Run
     from eliza.bot import Bot
+    from eliza.explain.explanation import Explanation
 
 # A turn that writes this many tokens and still overflows is more likely a loop than a full chat.
 _LONG_TURN = 1024
@@ -33,6 +36,21 @@ class Chat:
     def tokens(self) -> list[str]:
         """The same tokens as text."""
         return [self.tokenizer.spell(token_id) for token_id in self.executor.ids]
+
+    @property
+    def run(self) -> Run:
+        """The activations at every token so far, by variable name."""
+        return self.executor.run
+
+    def explain(self, first: int = 0) -> list[Explanation]:
+        """Why each reply was given, from the turn at the index `first` on: -1 is the last."""
+        from eliza.explain.reader_1966 import Reader1966
+        from eliza.explain.reader_synthetic import SyntheticReader
+
+        script = self.bot.script
+        if isinstance(script, Script):
+            return Reader1966(self, script).turns(first)
+        return SyntheticReader(self, script).turns(first)
 
     def reply(self, text: str) -> str:
         """The answer to one input. A turn that fails, or is interrupted, changes nothing."""

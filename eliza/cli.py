@@ -9,6 +9,7 @@ from pathlib import Path
 import eliza
 from compiler.commandline import Commands, converse, positive, printable
 from eliza import options
+from eliza.explain import commands as explain_commands
 from eliza.loading import bundled_scripts
 from eliza.saved_chat import SavedChat, Talker
 from eliza.synthetic import commands as synthetic_commands
@@ -43,13 +44,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     verify.add_argument("--turns", type=positive, default=25, metavar="N")
     verify.add_argument("--seed", type=int, default=0)
 
+    explain_commands.add_commands(commands)
     synthetic_commands.add_commands(commands)
     return commands.run(argv)
 
 
 def _chat(arguments: argparse.Namespace) -> int:
-    """Talk to ELIZA. Ctrl-D ends the chat."""
+    """Talk to ELIZA. /why explains the last reply, and Ctrl-D ends the chat."""
     talker: Talker
+    chat = None
     if arguments.engine == "interpreter":
         if arguments.dialogs:
             raise ValueError("retrieval reads its keys from the weights; choose another --engine")
@@ -63,7 +66,16 @@ def _chat(arguments: argparse.Namespace) -> int:
     if arguments.save:
         talker = saved = SavedChat(talker, arguments.save)
         greeting = saved.turns[-1].eliza if saved.turns else greeting
-    return converse(talker.reply, greeting)
+
+    def reply(line: str) -> str:
+        if line.strip().lower() != "/why":
+            return talker.reply(line)
+        explain_commands.print_last(chat)
+        return ""
+
+    if sys.stdin.isatty():
+        print("(/why explains a reply, and Ctrl-D ends the chat)", file=sys.stderr)
+    return converse(reply, greeting)
 
 
 def _compile(arguments: argparse.Namespace) -> None:

@@ -67,7 +67,7 @@ def compile_script(
         synthetic.vocabulary,
         context,
         eliza_synthetic.BOS,
-        keep=[synthetic.turn_number, *states],
+        keep=[synthetic.turn_number, synthetic.template, *states],
         pin=["next_reassembly"],
         notes=describe(script, max_input_words, mechanisms=asdict(mechanisms)),
     )

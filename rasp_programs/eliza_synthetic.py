@@ -44,7 +44,10 @@ class Mechanisms:
 
 
 class SyntheticEliza:
-    """The program's `vocabulary`, `next_token`, and the `turn_number`, which guards its limit."""
+    """The program's `vocabulary` and `next_token`.
+
+    `template` is the one that the input matched, and `turn_number` guards its own limit.
+    """
 
     def __init__(
         self, tables: TemplateTables, mechanisms: Mechanisms, max_turns: int, longest_input: int
@@ -69,7 +72,7 @@ class SyntheticEliza:
             for cycle in tables.cycles[:-1]
         ]
         self._matched = first_match(matches, range(self._null), self._null)
-        self._template = self._reply.at_start(self._matched).named("template")
+        self.template = self._reply.at_start(self._matched).named("template")
         self._in_reply = (self._reply.start - self._turn.start > 0).named("in_reply")
         self._track_queue()
 
@@ -100,14 +103,14 @@ class SyntheticEliza:
         else:
             nulls, recalls = self._cycles[self._null].templates, self._cycles[-1].templates
             said = [cycling.recognised(t, nulls, ELIZA, self._history) for t in recalls]
-            said_to_null = reduce(or_, said) & (self._template == self._null)
+            said_to_null = reduce(or_, said) & (self.template == self._null)
             self._recalled = memory.from_outputs(said_to_null, limit)
         self._dequeuing = memory.dequeues_now(is_request, stored, self._recalled)
         self._oldest = memory.holder(self._recalled + 1, stored, is_enqueue)
 
     def _choose_rule(self) -> SOp:
         """The reassembly that answers this turn, numbered through all cycles."""
-        dequeues_if_null = where(self._template == self._null, self._recalled, 0)
+        dequeues_if_null = where(self.template == self._null, self._recalled, 0)
         if self._mechanisms.cycling == "prefix-sum":
             steps = cycling.prefix_sum(self._matched, self._reply.opens, self._max_turns)
             if not self._tables.dequeues_advance_null:
@@ -115,7 +118,7 @@ class SyntheticEliza:
         else:
             skipped = dequeues_if_null if self._tables.dequeues_advance_null else Full(0)
             used = self._rule_recognised()
-            answered = where(used >= 0, self._template, _UNRECOGNISED)
+            answered = where(used >= 0, self.template, _UNRECOGNISED)
             steps = cycling.from_outputs(self._matched, answered, used + 1 - skipped, 0) + skipped
 
         sizes = [len(cycle.templates) for cycle in self._cycles]
@@ -139,7 +142,7 @@ class SyntheticEliza:
                 for i in places
             ]
             by_template.append(first_match(said, places, _UNRECOGNISED))
-        return choose(self._template, by_template, _UNRECOGNISED).named("rule_recognised")
+        return choose(self.template, by_template, _UNRECOGNISED).named("rule_recognised")
 
     def _fill_template(self, rule: SOp, longest_input: int) -> SOp:
         copied = {

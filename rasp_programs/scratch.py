@@ -27,7 +27,7 @@ def family(kind: str, arguments: Iterable[int | str]) -> list[str]:
 
 def parse(text: str) -> tuple[str, str]:
     """A scratch token's kind and argument. A word has the kind "word"."""
-    match = re.fullmatch(r"<([a-z-]+) ?(.*)>", text)
+    match = re.fullmatch(r"<([a-z][a-z-]*) ?(.*)>", text)
     return (match[1], match[2]) if match else ("word", text)
 
 

@@ -22,4 +22,8 @@ def start(model: Model, engine: str = "sparse") -> Executor:
         from compiler.executors.cached import DenseExecutor
 
         return DenseExecutor(model)
-    raise ValueError(f"unknown engine {engine!r}; choose 'sparse' or 'dense'")
+    if engine == "steered":
+        from compiler.inspection.steering import SteeredExecutor
+
+        return SteeredExecutor(model)
+    raise ValueError(f"unknown engine {engine!r}; choose 'sparse', 'dense' or 'steered'")

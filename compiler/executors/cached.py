@@ -1,7 +1,7 @@
 """The dense transformer with a key-value cache: decoding, and verification of long batches.
 
-Tokens go through in blocks, so attention scores take [block, positions] and not the square of
-the positions. Dense layers all have one shape, so JAX compiles one layer and reuses it.
+Tokens go through in blocks and read the cache in pages, so only [block, page] attention scores
+exist at a time. Dense layers all have one shape, so JAX compiles one layer and reuses it.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Each shape is compiled anew, so blocks come in few sizes and the cache grows by doubling.
 _BLOCKS = (1, 16, 128)
-_FIRST_CAPACITY = 256
+_PAGE = 256
 # The keys and values of a batch stay within this, unless those of one sequence are more.
 _BATCH_BYTES = 2**29
 _PARTS = ("attn/query", "attn/key", "attn/value", "attn/linear", "mlp/linear_1", "mlp/linear_2")
@@ -85,9 +85,9 @@ def next_tokens(model: Model, sequences: Sequence[Sequence[int]]) -> list[list[i
 
 
 def _capacity(length: int, context: int) -> int:
-    doubled = max(_FIRST_CAPACITY, 1 << (length - 1).bit_length())
-    # The last block's padding may reach past the context.
-    return doubled if doubled < context else context + _BLOCKS[-1]
+    """Whole pages for `length` tokens. The last block's padding may reach past the context."""
+    doubled = max(_PAGE, 1 << (length - 1).bit_length())
+    return doubled if doubled < context else _PAGE * math.ceil((context + _BLOCKS[-1]) / _PAGE)
 
 
 def _batch_outputs(model: Model, rows: list[list[int]]) -> list[list[int]]:
@@ -168,7 +168,7 @@ def _layer(
     params: list[dict[str, Any]], cache: tuple[jax.Array, jax.Array], x: jax.Array, start: int
 ) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
     query, key, value, output, mlp_in, mlp_out = params
-    batch, heads, capacity, size = cache[0].shape
+    batch, heads, _, size = cache[0].shape
 
     def linear(part: dict[str, Any], inputs: jax.Array) -> jax.Array:
         return _einsum("bti,io->bto", inputs, part["w"]) + part["b"]
@@ -180,8 +180,27 @@ def _layer(
     # Padding and forgotten tokens may hold garbage, which a share of zero must cancel.
     finite = jnp.nan_to_num(by_head(value))
     values = jax.lax.dynamic_update_slice_in_dim(cache[1], finite, start, axis=2)
-    scores = _einsum("bhqs,bhks->bhqk", by_head(query), keys) / math.sqrt(size)
-    visible = jnp.arange(capacity) <= start + jnp.arange(x.shape[1])[:, None]
-    shares = jax.nn.softmax(jnp.where(visible, scores, -jnp.inf))
-    x += linear(output, _einsum("bhqk,bhks->bqhs", shares, values).reshape(batch, -1, heads * size))
+    mixed = _attention(by_head(query) / math.sqrt(size), keys, values, start)
+    x += linear(output, mixed.swapaxes(1, 2).reshape(batch, -1, heads * size))
     return x + linear(mlp_out, jax.nn.relu(linear(mlp_in, x))), (keys, values)
+
+
+def _attention(queries: jax.Array, keys: jax.Array, values: jax.Array, start: int) -> jax.Array:
+    """A running softmax over as many pages of the cache as are in use."""
+    positions = start + jnp.arange(queries.shape[2])[:, None]
+
+    def absorb(page: jax.Array, softmax: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        top, mass, sums = softmax
+        first = page * _PAGE
+        own = partial(jax.lax.dynamic_slice_in_dim, start_index=first, slice_size=_PAGE, axis=2)
+        scores = _einsum("bhqs,bhks->bhqk", queries, own(keys))
+        scores = jnp.where(first + jnp.arange(_PAGE) <= positions, scores, -jnp.inf)
+        new_top = jnp.maximum(top, scores.max(axis=3, keepdims=True))
+        shares, kept = jnp.exp(scores - new_top), jnp.exp(top - new_top)
+        added = _einsum("bhqk,bhks->bhqs", shares, own(values))
+        return new_top, mass * kept + shares.sum(axis=3, keepdims=True), sums * kept + added
+
+    zeros = jnp.zeros_like(queries[..., :1])
+    empty = zeros - jnp.inf, zeros, jnp.zeros_like(queries)
+    _, mass, sums = jax.lax.fori_loop(0, positions[-1, 0] // _PAGE + 1, absorb, empty)
+    return sums / mass

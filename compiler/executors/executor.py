@@ -12,6 +12,7 @@ import numpy as np
 from compiler.errors import InputError
 
 if TYPE_CHECKING:
+    from compiler.inspection.runs import Run
     from compiler.model import Model
 
 
@@ -68,6 +69,17 @@ class Executor(ABC):
         """The final residual stream at the last token."""
         self._require_token()
         return self._residual()
+
+    @property
+    def run(self) -> Run:
+        """The activations at every token so far, by variable name."""
+        from compiler.inspection.runs import Run
+
+        self._require_token()
+        return Run(self.model, self.ids, self._residuals())
+
+    def _residuals(self) -> np.ndarray:
+        return type(self)(self.model).trace(self.ids)
 
     @abstractmethod
     def _consume(self, ids: list[int], residuals: np.ndarray | None) -> None:

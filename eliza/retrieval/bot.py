@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 from tqdm import tqdm
 
 from compiler import executors
@@ -53,11 +54,12 @@ class RetrievalBot:
         self.first_piece = model.input_encoder.vocab_size
         self._values = {piece: value for value, piece in enumerate(self.pieces, self.first_piece)}
         self._piece_ids = [[ids[word] for word in split_words(piece)] for piece in self.pieces]
-        self._key_matrix = np.zeros((model.weights.width, self.bot.notes["key_size"]), np.float32)
-        for i, column in enumerate(self._key_matrix.T):
+        key_matrix = np.zeros((model.weights.width, self.bot.notes["key_size"]), np.float32)
+        for i, column in enumerate(key_matrix.T):
             decoder = model.variables[f"key[{i}]"].decoder
             assert decoder
             column[list(decoder.form.dimensions)] = decoder.form.weights
+        self._key_matrix = csr_array(key_matrix)
         try:
             self.datastore = Datastore.cached(folder / "datastore", name, self._entries())
         except OSError as error:

@@ -25,3 +25,10 @@ def small_script():
 @pytest.fixture(scope="session")
 def small_bot(small_script):
     return eliza.compile_script(small_script, context=512, max_input_words=12, spare_words=40)
+
+
+@pytest.fixture(scope="session")
+def small_model(small_bot, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "small.safetensors"
+    small_bot.save(path)
+    return str(path)

@@ -15,13 +15,6 @@ from tests.eliza.conftest import SMALL_SCRIPT
 RUN = "import sys; from eliza.cli import main; code = main(sys.argv[1:]); "
 
 
-@pytest.fixture(scope="module")
-def model(small_bot, tmp_path_factory):
-    path = tmp_path_factory.mktemp("cli") / "small.safetensors"
-    small_bot.save(path)
-    return str(path)
-
-
 @pytest.fixture
 def chat(monkeypatch, capsys):
     def run(text, *arguments):
@@ -32,19 +25,19 @@ def chat(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("engine", ["sparse", "interpreter"])
-def test_a_piped_chat_prints_one_reply_a_line(chat, model, engine):
-    result = chat("\ufeffmy cat\r\n\nmy \x1b[2j", "--model", model, "--engine", engine)
+def test_a_piped_chat_prints_one_reply_a_line(chat, small_model, engine):
+    result = chat("\ufeffmy cat\r\n\nmy \x1b[2j", "--model", small_model, "--engine", engine)
     assert result == (0, "YOUR CAT\nGO ON\nABOUT \\x1b[2J\n", "")
 
 
-def test_a_failed_turn_is_an_empty_line_and_fails_the_chat(chat, model):
-    code, out, err = chat("loop\nmy cat\n", "--model", model)
+def test_a_failed_turn_is_an_empty_line_and_fails_the_chat(chat, small_model):
+    code, out, err = chat("loop\nmy cat\n", "--model", small_model)
     assert (code, out) == (1, "\nYOUR CAT\n")
     assert "did not halt" in err
 
 
-def test_a_chat_is_saved_and_resumed(chat, model, tmp_path):
-    arguments = "--model", model, "--save", str(tmp_path / "chat.json")
+def test_a_chat_is_saved_and_resumed(chat, small_model, tmp_path):
+    arguments = "--model", small_model, "--save", str(tmp_path / "chat.json")
     assert chat("my cat\n", *arguments)[1] == "YOUR CAT\n"
     assert chat("my cat\n", *arguments)[1] == "ABOUT CAT\n"
 
@@ -83,17 +76,17 @@ def test_verify_shows_the_first_disagreement(tmp_path, capsys):
     assert "weights: ABOUT CAT recorded: YOUR CAT" in shown
 
 
-def test_a_chat_loads_neither_jax_nor_faiss_nor_tracr(model):
+def test_a_chat_loads_neither_jax_nor_faiss_nor_tracr(small_model):
     loaded = "print([m for m in ('jax', 'faiss', 'tracr', 'networkx') if m in sys.modules])"
-    command = [sys.executable, "-c", RUN + loaded, "chat", "--model", model]
+    command = [sys.executable, "-c", RUN + loaded, "chat", "--model", small_model]
     result = subprocess.run(command, input="my cat\n", capture_output=True, text=True, check=True)
     assert result.stdout == "YOUR CAT\n[]\n"
 
 
 @pytest.mark.parametrize("ending", ["ctrl-d", "ctrl-c"])
-def test_a_terminal_has_history_and_ends_cleanly(model, ending):
+def test_a_terminal_has_history_and_ends_cleanly(small_model, ending):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-c", RUN + "sys.exit(code)", "chat", "--model", model]
+    command = [sys.executable, "-c", RUN + "sys.exit(code)", "chat", "--model", small_model]
     process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
 
     def read_until(text):

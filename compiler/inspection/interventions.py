@@ -1,0 +1,156 @@
+"""What can be done to a running model. `at` is a position or several, and by default all."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from compiler.inspection.circuit import Circuit, known
+
+if TYPE_CHECKING:
+    from compiler.inspection.runs import Run
+
+Positions = int | Collection[int] | None
+
+
+@dataclass(frozen=True)
+class Set:
+    """Holds a pinned variable at a value, which must be one that the program could give it."""
+
+    variable: str
+    value: Any
+    _: KW_ONLY
+    at: Positions = None
+
+    def dimensions(self, circuit: Circuit) -> list[int]:
+        if not circuit.variable(self.variable).pinned:
+            raise ValueError(f"`{self.variable}` cannot be set: {_remedy(self.variable)}")
+        return _pinned_dimension(circuit, self.variable)
+
+    def activations(self, circuit: Circuit, positions: np.ndarray) -> np.ndarray | float:
+        decoder, value = circuit.variable(self.variable).decoder, self.value
+        assert decoder
+        if decoder.kind == "table":
+            point = decoder.points[decoder.values.index(value)] if value in decoder.values else None
+        else:
+            whole = isinstance(value, int | np.integer | np.bool_)
+            point = value if whole and (decoder.kind == "int" or value in (0, 1)) else None
+        if point is None:
+            raise ValueError(f"`{self.variable}` never has the value {value!r}")
+        weights = dict(zip(decoder.form.dimensions, decoder.form.weights, strict=True))
+        (place,) = self.dimensions(circuit)
+        return (point - weights.get(0, 0)) / weights[place]
+
+
+@dataclass(frozen=True)
+class _OfPart:
+    variable: str | None = None
+    _: KW_ONLY
+    head: str | None = None
+    mechanism: str | None = None
+    at: Positions = None
+
+    def dimensions(self, circuit: Circuit) -> list[int]:
+        if [self.variable, self.head, self.mechanism].count(None) != 2:
+            raise ValueError("name one variable, one head= or one mechanism=")
+        if self.variable is not None:
+            return _dimensions_of(circuit, self.variable)
+        if self.head is not None:
+            return circuit.head(self.head).writes
+        members = circuit.mechanisms[known("mechanism", str(self.mechanism), circuit.mechanisms)]
+        if places := [place for name in members for place in circuit.owned[name]]:
+            return places
+        raise ValueError(f"the mechanism {self.mechanism!r} was folded into its readers")
+
+
+@dataclass(frozen=True)
+class Zero(_OfPart):
+    """Zeroes the dimensions of a variable, a `head` or a `mechanism`."""
+
+    def activations(self, circuit: Circuit, positions: np.ndarray) -> np.ndarray | float:
+        return 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patch(_OfPart):
+    """Takes those dimensions from another run: from the same positions, or from `source_at`."""
+
+    source: Run
+    source_at: int | None = None
+
+    def activations(self, circuit: Circuit, positions: np.ndarray) -> np.ndarray | float:
+        if self.source.model.symbols.dimensions != circuit.model.symbols.dimensions:
+            raise ValueError("the source is a run of another model")
+        taken = positions if self.source_at is None else np.array([self.source_at])
+        if outside := [p for p in taken.tolist() if not 0 <= p < len(self.source.tokens)]:
+            raise ValueError(
+                f"the source run has no position {outside[0]}; choose some with at= or source_at="
+            )
+        return self.source.residual[np.ix_(taken + 1, self.dimensions(circuit))]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Computes the variable `target` as if `source` were zero. All other readers still see it."""
+
+    source: str
+    target: str
+
+
+Intervention = Set | Zero | Patch | Cut
+
+
+def own_dimensions(circuit: Circuit, name: str) -> list[int]:
+    if places := circuit.owned[circuit.variable(name).name]:
+        return places
+    raise ValueError(f"`{name}` has no dimension of its own: {_remedy(name)}")
+
+
+def _dimensions_of(circuit: Circuit, name: str) -> list[int]:
+    if circuit.variable(name).pinned:
+        return _pinned_dimension(circuit, name)
+    places = own_dimensions(circuit, name)
+    read = any(edge.source == name != edge.target for edge in circuit.edges)
+    if not read and set(places).isdisjoint(circuit.outputs) and _readers(circuit)[name]:
+        raise ValueError(f"the readers of `{name}` bypass its dimensions: {_remedy(name)}")
+    return places
+
+
+def _pinned_dimension(circuit: Circuit, name: str) -> list[int]:
+    """The dimension, unless it also holds a variable that would then change behind the scenes."""
+    decoder, readers = circuit.variable(name).decoder, _readers(circuit)
+    assert decoder
+    places = [place for place in decoder.form.dimensions if place]
+    if not places:
+        raise ValueError(f"`{name}` is a constant")
+    # Variables are listed after those that they read.
+    downstream, upstream_only = {name}, {name}
+    for variable in circuit.model.variables.values():
+        if not downstream.isdisjoint(variable.reads):
+            downstream.add(variable.name)
+    for variable in reversed(circuit.model.variables.values()):
+        if readers[variable.name] and readers[variable.name] <= upstream_only:
+            upstream_only.add(variable.name)
+    for other in circuit.model.variables.values():
+        unrelated = other.name not in downstream and other.name not in upstream_only
+        if unrelated and other.decoder and places[0] in other.decoder.form.dimensions:
+            raise ValueError(
+                f"`{name}` shares its dimension with `{other.name}`, which would change too; "
+                "intervene on that one instead"
+            )
+    return places
+
+
+def _readers(circuit: Circuit) -> dict[str, set[str]]:
+    readers: dict[str, set[str]] = {name: set() for name in circuit.model.variables}
+    for variable in circuit.model.variables.values():
+        for read in readers.keys() & variable.reads:
+            readers[read].add(variable.name)
+    return readers
+
+
+def _remedy(name: str) -> str:
+    return f"compile with pin=[{name!r}] to give it one dimension that all its readers go through"

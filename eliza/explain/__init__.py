@@ -1,0 +1,1 @@
+"""Why a compiled ELIZA said what it said, read from its activations and its tokens."""

@@ -1,0 +1,80 @@
+"""An explanation as coloured text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from compiler.commandline import printable
+from eliza.explain.explanation import Explanation, Step, Word
+
+_COLOURS = "blue", "red", "green", "magenta", "yellow", "cyan"
+# Of a turn with more steps than twice this, only the first and the last are shown.
+_STEPS_SHOWN = 10
+
+
+def as_text(turn: Explanation, console: Console | None = None) -> str:
+    """With the `console`'s width and colours, or else plain."""
+    console = console or Console(width=100, color_system=None, force_jupyter=False)
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, content in _rows(turn):
+        table.add_row(Text(printable(label)), content)
+    with console.capture() as captured:
+        console.print(table)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def _rows(turn: Explanation) -> Iterator[tuple[str, Text]]:
+    yield f"input {turn.number}", _joined(turn.said, "bold")
+    if turn.clause:
+        yield "clause", _joined(turn.clause)
+        yield "keystack", _joined(turn.keystack) or Text("empty", "dim")
+    for number, step in enumerate(turn.steps):
+        if number < _STEPS_SHOWN or number >= len(turn.steps) - _STEPS_SHOWN:
+            yield from _step_rows(step)
+        elif number == _STEPS_SHOWN:
+            yield "", Text(f"… {len(turn.steps) - 2 * _STEPS_SHOWN:,} more steps …", "dim")
+    waiting = [_joined(memory.words) + _note(f"turn {memory.turn}") for memory in turn.queue]
+    yield "queue", Text("\n").join(waiting) or Text("empty", "dim")
+
+    groups = turn.steps[-1].groups if turn.steps else ()
+    colour = {word.position: _colour(n) for n, group in enumerate(groups) for word in group.words}
+    coloured = [_joined([word], f"bold {colour.get(word.source or 0, '')}") for word in turn.reply]
+    yield "reply", Text(" ").join(coloured)
+    for origin, words in groupby(turn.reply, _origin):
+        yield "", Text("  ") + _joined(words) + _note(f"← {origin}")
+
+
+def _step_rows(step: Step) -> Iterator[tuple[str, Text]]:
+    yield "step", Text(printable(step.key), "bold") + Text(printable(f": {step.summary}"))
+    if step.reassemblies:
+        groups = [
+            Text(printable(f"{group.element}=[{_joined(group.words).plain}]"), _colour(n))
+            for n, group in enumerate(step.groups)
+        ]
+        yield "  groups", Text(" ").join(groups)
+        size = len(step.reassemblies)
+        notes = [f"{step.place + 1} of {size} in its cycle"] * (size > 1)
+        notes += [f"script line {step.line}"] * bool(step.line)
+        yield "  answer", Text(printable(step.reassemblies[step.place])) + _note(", ".join(notes))
+
+
+def _origin(word: Word) -> str:
+    near = [f"{n.word} in {n.dialog} at {n.distance:.2f}" for n in word.neighbours]
+    return "; ".join(near) or word.origin
+
+
+def _joined(words: Iterable[Word], style: str = "") -> Text:
+    return Text(printable(" ".join(word.text for word in words)), style)
+
+
+def _note(text: str) -> Text:
+    return Text.assemble((printable(f"  {text}"), "dim not bold"))
+
+
+def _colour(group: int) -> str:
+    return _COLOURS[group % len(_COLOURS)]

@@ -1,0 +1,8 @@
+import pytest
+
+from compiler.programs import find
+
+
+@pytest.fixture(scope="session")
+def sort():
+    return find("sort").compile(pin=["rank"])

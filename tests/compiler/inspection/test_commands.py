@@ -1,0 +1,47 @@
+import json
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from compiler.cli import main
+
+
+@pytest.fixture
+def saved(sort, tmp_path):
+    sort.save(tmp_path / "sort.safetensors")
+    return str(tmp_path / "sort.safetensors")
+
+
+def test_inspect_shows_layers_sources_and_the_values_asked_for(saved, capsys):
+    assert main(["inspect", saved, "3", "1", "2", "--only", "ran*"]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert any("classics H0 rank classics.py:" in line for line in lines)
+    assert "rank 2 0 1" in lines
+    assert not any(line.startswith("sort ") for line in lines)
+
+
+def test_the_json_circuit_accounts_for_every_dimension(saved, sort, capsys):
+    assert main(["inspect", saved, "3", "1", "2", "--json"]) == 0
+    circuit = json.loads(capsys.readouterr().out)
+    owned = sorted(d for variable in circuit["variables"] for d in variable["dimensions"])
+    assert [dimension["variable"] for dimension in circuit["dimensions"][:2]] == ["one", "bos"]
+    assert owned == list(range(2, sort.weights.width))
+    assert len(circuit["units"]) == sum(layer.mlp_in.shape[1] for layer in sort.weights.layers)
+    assert circuit["values"]["rank"] == [2, 0, 1]
+
+
+def test_an_export_has_the_dense_parameters_and_a_config(saved, sort, tmp_path):
+    assert main(["export", saved, "-o", str(tmp_path / "out")]) == 0
+    tensors = load_file(tmp_path / "out/model.safetensors")
+    for module, arrays in sort.params.items():
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(tensors[f"{module}/{name}"], array)
+    config = json.loads((tmp_path / "out/config.json").read_text())
+    assert config["architecture"]["num_layers"] == len(sort.weights.layers)
+
+
+def test_an_export_never_replaces_the_model_that_it_is_made_from(sort, tmp_path, capsys):
+    sort.save(tmp_path / "model.safetensors")
+    assert main(["export", str(tmp_path / "model.safetensors"), "-o", str(tmp_path)]) == 1
+    assert "would overwrite" in capsys.readouterr().err

@@ -1,0 +1,45 @@
+import errno
+import os
+
+import pytest
+
+from compiler.files import read_text, replacing
+
+
+def test_text_loses_its_bom_and_its_line_ends(tmp_path):
+    (tmp_path / "a").write_bytes("\ufeffé\r\nb\rc".encode())
+    assert read_text(tmp_path / "a", 99) == "é\nb\nc"
+
+
+def test_other_encodings_are_named_with_their_line(tmp_path):
+    (tmp_path / "a").write_bytes(b"a\n" * 9000 + "é".encode("latin-1"))
+    with pytest.raises(ValueError, match="line 9001: not UTF-8"):
+        read_text(tmp_path / "a", 99_999)
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(ValueError, match="limit of 99 bytes"):
+        read_text("/dev/zero", 99)
+
+
+def test_a_failed_write_names_the_file_and_leaves_it_whole(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full") as raised, replacing(tmp_path / "a") as draft:
+        draft.write_text("half")
+        raise OSError(errno.ENOSPC, "full")
+    assert raised.value.filename == str(tmp_path / "a")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "link").symlink_to("target")
+    with replacing(tmp_path / "link") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "target").read_text() == "new"
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_only_a_regular_file_is_replaced(tmp_path, make):
+    make(tmp_path / "a")
+    with pytest.raises(ValueError, match="not a regular file"), replacing(tmp_path / "a"):
+        pass
