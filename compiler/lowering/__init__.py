@@ -9,5 +9,6 @@ maps        elementwise expressions; `branches` has those that pick one of sever
 selectors   selectors as attention scores; `pointers` has the heads that find one position
 aggregates  fetching, counting and averaging
 readout     the output
+sharing     which expressions are the same
 program     which of those each expression takes
 """

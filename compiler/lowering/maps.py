@@ -43,7 +43,7 @@ _FUSED = (~~rasp.tokens).f.__code__
 
 def lower_map(function: Function, operand: Value) -> Value:
     """Applies the parts of a fused map as arithmetic while that is possible, then tabulates."""
-    steps = _unfused(function)
+    steps = unfused(function)
     while steps and isinstance(operand, Number):
         result = None
         with suppress(CompileError):
@@ -58,13 +58,17 @@ def lower_sequence_map(function: Function, left: Value, right: Value) -> Value:
     code = getattr(function, "__code__", None)
     tables = isinstance(left, Table) and isinstance(right, Table)
     if not (tables and left.table.axis is right.table.axis):
-        with suppress(CompileError):
+        try:
             if code in _LOGICAL and left.kind is right.kind is bool:
                 join = logic.conjunction if _LOGICAL[code] == "and" else logic.disjunction
                 return join(logic.as_flag(left), logic.as_flag(right))
             small = tables and len(left.table) * len(right.table) <= _SMALL_TABLE
             if code in _LINEAR and not small and (result := _linear(function, left, right)):
                 return result
+        except CompileError:
+            # If no table can take its place, this is the cause to report.
+            if tables and left.variety * right.variety > limits.TABLE_ENTRIES:
+                raise
     return _tabulated_pair(function, left.table, right.table)
 
 
@@ -91,7 +95,7 @@ def shallow(table: Table) -> Table:
     return Table(axis, numbers, table.values, table.distinct)
 
 
-def _unfused(function: Function) -> list[Function]:
+def unfused(function: Function) -> list[Function]:
     """The functions that tracr composed into one map, innermost first."""
     steps, pending = [], [function]
     while pending:

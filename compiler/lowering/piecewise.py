@@ -12,7 +12,6 @@ from compiler.ir import EXACT, LARGEST, ONE, ROUNDING, SMALLEST, Circuit, Form, 
 # From 2**23 to 2**24 the only float32 values are the integers.
 _ROUNDER = 3 * 2**22
 ROUNDABLE = 2**22
-_KNOTS = 2**16
 # A longer sum of inexact units would round by more than a numerical output allows.
 _SMOOTH_KNOTS = 32
 # The largest power of two whose doubled square is exact, as scores of the form 2qk - k**2 need.
@@ -41,7 +40,7 @@ def staircase(circuit: Circuit, x: Form, points: np.ndarray, values: np.ndarray)
     bends = _bends(points, values)
     corners = np.union1d(np.flatnonzero(bends), [0, len(points) - 1])
     points, values, bends = points[corners], values[corners], bends[corners]
-    limits.require(len(points), _KNOTS, "steps in one function", "use fewer distinct values")
+    limits.require(len(points), limits.STEPS, "steps in one function", "use fewer distinct values")
     x = x.within(points[0], points[-1])
     lo, hi = values.min(), values.max()
     if np.abs(bends) @ (points - points[0]) > 2 * EXACT:

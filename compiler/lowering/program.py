@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -18,6 +18,7 @@ from compiler.lowering import aggregates, branches, maps, pointers
 from compiler.lowering.axes import InputAxis, ScalarAxis
 from compiler.lowering.piecewise import own_dimension
 from compiler.lowering.selectors import Conjunction, Equality, Match, Relation, Selection, Special
+from compiler.lowering.sharing import signature
 from compiler.lowering.values import Fault, Number, Table, Value, constant
 from compiler.ops import Shorthand
 
@@ -38,6 +39,7 @@ class Lowering:
         self.circuit = circuit = Circuit(length, causal)
         self._graph, self._pinned = graph, pinned
         self._lowered: dict[int, Any] = {}
+        self._by_signature: dict[Hashable, Any] = {}
         # Expressions whose value never falls from one position to the next.
         self._rising: set[int] = set()
         with circuit.building(Origin("tokens", True, "input")):
@@ -81,10 +83,14 @@ class Lowering:
 
     def _lower(self, expr: rasp.RASPExpr) -> None:
         with self.blaming(expr):
-            shorthand = shorthand_of(expr)
-            lowered: Any = None if shorthand is None else self._shorthand(expr, shorthand)
-            if lowered is None:
-                lowered = self._stock(expr)
+            key = signature(expr, [self[operand] for operand in operands_of(expr)])
+            if key not in self._by_signature:
+                shorthand = shorthand_of(expr)
+                direct = None if shorthand is None else self._shorthand(expr, shorthand)
+                self._by_signature[key] = self._stock(expr) if direct is None else direct
+            lowered = self._by_signature[key]
+            if isinstance(expr, rasp.Aggregate):
+                self._note_rising(expr)
             origin = self._graph.origin(expr)
             if isinstance(expr, rasp.SOp) and origin and origin.name in self._pinned:
                 lowered = self._pin(lowered)
@@ -133,7 +139,6 @@ class Lowering:
             case rasp.SelectorWidth():
                 return self._width(self[expr.selector])
             case rasp.Aggregate():
-                self._note_rising(expr)
                 selection, value = self[expr.selector], self[expr.sop]
                 return aggregates.lower_aggregate(selection, value, expr.default, self._index)
         raise CompileError(f"{type(expr).__name__} is not part of tracr.rasp; build it from parts")

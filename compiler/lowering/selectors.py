@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from compiler import limits
 from compiler.ir import EXACT, ONE, ZERO, Circuit, Form, Head, Inexact
 from compiler.lowering.axes import InputAxis, ScalarAxis, distinct_rows
 from compiler.lowering.maps import lower_sequence_map
+from compiler.lowering.piecewise import step
 from compiler.lowering.values import Fault, Table, attempt, is_number
 
 # More indicators than this are made by an MLP: in an embedding they would be a quadratic table.
@@ -186,13 +187,10 @@ class Relation(Selection):
 
         Nested sets of equally scored keys need a slot each: they are faces of one polytope.
         """
-        queries, keys = _recoded(self.queries, query_levels), _recoded(self.keys, key_levels)
         count = query_levels.max() + 1
-        query_range, key_range = np.arange(count), np.arange(key_levels.max() + 1)
-        above = [ONE, *(queries(query_range > level) for level in range(count))]
-        slots = tuple(
-            (above[level] - above[level + 1], -keys(key_range > level)) for level in range(count)
-        )
+        queries = [ONE, *_above(self.queries, query_levels, count)]
+        keys = _above(self.keys, key_levels, count)
+        slots = tuple((queries[n] - queries[n + 1], -keys[n]) for n in range(count))
         return Match(slots, 1)
 
     def _selects_all_in_sight(self) -> bool:
@@ -233,19 +231,22 @@ class Equality(Selection):
 class Conjunction(Selection):
     def __init__(self, left: Selection, right: Selection) -> None:
         super().__init__(left.circuit)
-        self.left, self.right = left, right
+        # Flat and without repeats, or a shared selector would be scored once for each path to it.
+        sides = [side.parts if isinstance(side, Conjunction) else [side] for side in (left, right)]
+        self.parts: list[Selection] = list(dict.fromkeys(sides[0] + sides[1]))
         self.single = left.single or right.single
         self.reflexive = left.reflexive and right.reflexive
 
     def agrees_on(self, table: Table) -> bool:
-        return self.left.agrees_on(table) or self.right.agrees_on(table)
+        return any(part.agrees_on(table) for part in self.parts)
 
     def match(self, noise: float = 0) -> Match:
-        return self.left.match(noise / 2) + self.right.match(noise / 2)
+        return sum((part.match(noise / len(self.parts)) for part in self.parts), Match())
 
     @cached_property
     def relation(self) -> Relation:
-        return self.left.relation.combined(self.right.relation, np.logical_and)
+        relations = (part.relation for part in self.parts)
+        return reduce(lambda left, right: left.combined(right, np.logical_and), relations)
 
 
 class Special(Selection):
@@ -296,12 +297,25 @@ def equal_codes(
 def _recoded(table: Table, codes: np.ndarray, few: bool = False) -> Callable[..., Form]:
     """Realises functions of a code of the table's values, through the code itself if that pays."""
     count = int(codes.max()) + 1
-    exact_scalar = isinstance(table.axis, ScalarAxis) and not table.axis.noisy
-    if few or exact_scalar or count <= (_EMBEDDED_INDICATORS if table.axis.free else 2):
+    if few or not _code_pays(table, codes):
         return lambda function, tolerance=0: table.realize(function[codes], tolerance)
     axis = ScalarAxis(table.circuit, table.realize(codes), np.arange(float(count)))
     with table.circuit.building(table.origin):
         return Table(axis, np.arange(count), list(range(count))).realize
+
+
+def _above(table: Table, levels: np.ndarray, count: int) -> list[Form]:
+    """Whether the level of the table's value is above 0, whether it is above 1, and so on."""
+    if not _code_pays(table, levels):
+        return [table.realize(levels > level) for level in range(count)]
+    code = table.realize(levels)
+    with table.circuit.building(table.origin):
+        return [step(table.circuit, code - (level + 1)) for level in range(count)]
+
+
+def _code_pays(table: Table, codes: np.ndarray) -> bool:
+    exact_scalar = isinstance(table.axis, ScalarAxis) and not table.axis.noisy
+    return not exact_scalar and codes.max() >= (_EMBEDDED_INDICATORS if table.axis.free else 2)
 
 
 def _levels(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Fault:
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
+    except MemoryError:  # That says nothing of the input.
+        raise
     except Exception as error:  # The function is the user's, and may raise anything.
         return Fault(f"{type(error).__name__}: {error}")
 
@@ -274,10 +277,17 @@ def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     for result in results:
         key = _identity(result)
         if key not in numbers:
+            limits.require(
+                _bytes(result), limits.VALUE_BYTES, "bytes in one value", "keep values small"
+            )
             numbers[key] = len(values)
             values.append(result)
         index.append(numbers[key])
     return np.array(index), values
+
+
+def _bytes(value: Any) -> int:
+    return sum(map(_bytes, value)) + 8 if isinstance(value, tuple | list) else sys.getsizeof(value)
 
 
 def _identity(value: Any) -> Any:
