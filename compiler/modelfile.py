@@ -27,6 +27,14 @@ _MAX_LAYERS = 2**14
 
 def save(model: Model, path: StrPath) -> None:
     weights, encoder, outputs = model.weights, model.input_encoder, model.output_encoder
+    classes = outputs.tokens if isinstance(outputs, CategoricalEncoder) else None
+    for value in [*encoder.tokens, *(classes or [])]:
+        if not _is_storable(value):
+            raise ValueError(
+                f"cannot save the value {value!r}: a model file holds None, numbers, strings "
+                "and tuples"
+            )
+    variables = tuple(map(_storable_variable, model.symbols.variables))
     matrices = [
         weights.token_embedding,
         weights.position_embedding,
@@ -42,8 +50,8 @@ def save(model: Model, path: StrPath) -> None:
         "tokens": encoder.tokens,
         "bos": encoder.bos_token,
         "pad": encoder.pad_token,
-        "classes": outputs.tokens if isinstance(outputs, CategoricalEncoder) else None,
-        "symbols": model.symbols,
+        "classes": classes,
+        "symbols": dataclasses.replace(model.symbols, variables=variables),
         "notes": model.notes,
     }
     tensors = {
@@ -89,14 +97,28 @@ def load(path: StrPath) -> Model:
     )
 
 
+def _is_storable(value: Any) -> bool:
+    """Whether it comes back from JSON equal to what it was, which a list does not."""
+    if isinstance(value, tuple):
+        return all(map(_is_storable, value))
+    return value is None or isinstance(
+        value, int | float | str | np.integer | np.floating | np.bool_
+    )
+
+
+def _storable_variable(variable: Variable) -> Variable:
+    """The model runs as well without a way to read one of its variables."""
+    if variable.decoder is None or _is_storable(variable.decoder.values):
+        return variable
+    return dataclasses.replace(variable, decoder=None, pinned=False)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Symbols | Variable | Decoder | Linear):
         return vars(value)
     if isinstance(value, np.generic):
         return value.item()
-    raise ValueError(
-        f"cannot save the value {value!r}: a model file holds None, numbers, strings and tuples"
-    )
+    raise ValueError(f"cannot save the note {value!r}: it is not JSON")
 
 
 def _values(stored: list[Any]) -> tuple[Any, ...]:

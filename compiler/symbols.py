@@ -30,7 +30,7 @@ class Decoder:
     kind: Kind
     form: Linear
     missing: Linear = Linear((), ())
-    error: float = 0
+    error: float = 0.0
     points: tuple[float, ...] = ()
     values: tuple[Any, ...] = ()
 
