@@ -1,8 +1,8 @@
-"""Ways to run a model in tests, and to hold its output to an expected one."""
+"""Ways to run a model in tests."""
 
 import numpy as np
-import pytest
 
+import compiler
 from compiler.executors.plain import final_residual
 
 BOS, PAD = "compiler_bos", "compiler_pad"
@@ -19,9 +19,12 @@ def run_dense(model, tokens):
     return model.apply([BOS, *tokens]).decoded[1:]
 
 
-def run_in_float64(model, tokens):
-    ids = np.array(model.input_encoder.encode([BOS, *tokens]))
-    return model.decode(ids, textbook_residual(model, ids, np.float64))[1:]
+def verified(output, vocab, length, causal=False, trials=40):
+    """The model of a program, once it has agreed with the evaluator."""
+    program = compiler.Program(output, vocab, length, causal)
+    model = program.compile()
+    compiler.verify(program, model, trials=trials)
+    return model
 
 
 def textbook_residual(model, ids, dtype):
@@ -49,11 +52,3 @@ def textbook_residual(model, ids, dtype):
         x = x + linear(layer, "attn/linear", mixed.reshape(len(ids), -1))
         x = x + linear(layer, "mlp/linear_2", np.maximum(linear(layer, "mlp/linear_1", x), 0))
     return x
-
-
-def outputs_like(model, expected):
-    """Compares exactly, or to within the error that the compiler proved of a numerical output."""
-    if hasattr(model.output_encoder, "tokens"):
-        return [pytest.approx(x, nan_ok=True) if x != x else x for x in expected]
-    error = model.symbols.variables[-1].decoder.error + 1e-12
-    return [x if x is None else pytest.approx(float(x), abs=error, rel=1e-12) for x in expected]
