@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from compiler.arguments import add_program, model_from, program_from, tokens_from
-from compiler.commandline import Commands, positive, printable, report
+from compiler.commandline import Commands, OutputFile, positive, printable, report
 from compiler.inspection import commands as inspection_commands
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     parser = commands.add("compile", _compile, "raspc compile sort -o sort.safetensors")
     add_program(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("-o", "--output", type=OutputFile, required=True, metavar="FILE")
     parser.add_argument(
         "--pin",
         action="append",

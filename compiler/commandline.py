@@ -1,10 +1,13 @@
 """What `raspc`, `eliza` and `knn-lm` share: help, exit codes, error messages and the chat loop."""
 
 import argparse
+import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from compiler import __version__
@@ -14,9 +17,14 @@ Handler = Callable[[argparse.Namespace], int | None]
 # Failures that the user can mend. Anything else is a bug, and keeps its traceback.
 USER_ERRORS = (ValueError, OSError, NotImplementedError, ImportError, MemoryError)
 
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _CONTROL_CHARACTERS = {
     code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"
 }
+
+
+class OutputFile(str):
+    """An argument type: a file to write, which no other argument may name."""
 
 
 class Commands:
@@ -35,10 +43,20 @@ class Commands:
         parser.set_defaults(handler=handler)
         return parser
 
+    def parse(self, argv: Sequence[str]) -> argparse.Namespace:
+        """Options may stand anywhere among a subcommand's other arguments."""
+        if argv and argv[0] in self._commands.choices and "--" not in argv:
+            return self._commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+        return self._parser.parse_args(argv)
+
     def run(self, argv: Sequence[str] | None) -> int:
         """Runs the chosen subcommand and returns the exit code."""
-        arguments = self._parser.parse_args(argv)
+        for stream in (sys.stdin, sys.stdout):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+        arguments = self.parse(sys.argv[1:] if argv is None else argv)
         try:
+            _protect_inputs(arguments)
             code = arguments.handler(arguments) or 0
             sys.stdout.flush()
         except KeyboardInterrupt:
@@ -51,6 +69,16 @@ class Commands:
             report(error)
             return 1
         return code
+
+
+def _protect_inputs(arguments: argparse.Namespace) -> None:
+    paths = [value for value in vars(arguments).values() if isinstance(value, str | Path)]
+    for output in (path for path in paths if isinstance(path, OutputFile)):
+        for other in paths:
+            file = re.sub(r"(?<=\.py):\w+$", "", str(other))
+            named = isinstance(other, OutputFile) or Path(file).is_file()
+            if other is not output and named and Path(file).resolve() == Path(output).resolve():
+                raise ValueError(f"writing {output} would overwrite {other}; name another file")
 
 
 def positive(text: str) -> int:
@@ -87,6 +115,8 @@ def converse(reply: Callable[[str], str], greeting: str = "") -> int:
     try:
         for line in _typed_lines() if interactive else _piped_lines():
             try:
+                if _UNDECODED.search(line):
+                    raise ValueError("the input is not UTF-8")
                 print(printable(reply(line)), flush=True)
             except ValueError as error:
                 failed = True

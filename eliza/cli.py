@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import eliza
-from compiler.commandline import Commands, converse, positive, printable
+from compiler.commandline import Commands, OutputFile, converse, positive, printable
 from eliza import options
 from eliza.explain import commands as explain_commands
 from eliza.loading import bundled_scripts
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     compile_ = commands.add("compile", _compile, "eliza compile therapist -o therapist.safetensors")
     compile_.add_argument("script", metavar="SCRIPT", help="a file or a bundled name")
-    compile_.add_argument("-o", "--output", metavar="FILE", required=True)
+    compile_.add_argument("-o", "--output", type=OutputFile, metavar="FILE", required=True)
     options.add_compile_options(compile_)
 
     verify = commands.add("verify", _verify, "eliza verify --script doctor.txt")

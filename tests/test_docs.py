@@ -1,6 +1,5 @@
 """The manual's examples, run as a reader would run them: in order, in an empty folder."""
 
-import argparse
 import importlib
 import os
 import re
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import eliza
+from compiler.commandline import Commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,13 +58,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_commands_too_long_to_run_are_well_formed(page, monkeypatch):
-    parse = argparse.ArgumentParser.parse_args
-
-    def parse_only(parser, argv):
-        parse(parser, argv)
-        return argparse.Namespace(handler=lambda _: 0)
-
-    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_only)
+    monkeypatch.setattr(Commands, "run", Commands.parse)
     for line in "".join(text for _, text in blocks(page, "sh")).splitlines():
         program, *arguments = shlex.split(line, comments=True)
         if program == "make":
@@ -72,7 +66,7 @@ def test_commands_too_long_to_run_are_well_formed(page, monkeypatch):
         elif program == "python":
             assert importlib.util.find_spec(arguments[1])
         else:
-            assert importlib.import_module(COMMANDS[program]).main(arguments) == 0
+            assert importlib.import_module(COMMANDS[program]).main(arguments).handler
 
 
 def test_the_readmes_conversation_is_real():

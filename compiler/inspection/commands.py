@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from compiler.arguments import add_program, model_from, tokens_from
-from compiler.commandline import Commands, positive, printable
+from compiler.commandline import Commands, OutputFile, positive, printable
 
 
 def add_commands(commands: Commands) -> None:
@@ -21,7 +21,9 @@ def add_commands(commands: Commands) -> None:
     )
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the ground-truth circuit")
-    output.add_argument("--html", metavar="FILE", help="write one page that works offline")
+    output.add_argument(
+        "--html", type=OutputFile, metavar="FILE", help="write one page that works offline"
+    )
 
     parser = commands.add("export", _export, "raspc export sort -o sort-lens --layout lens")
     add_program(parser, or_saved=True)

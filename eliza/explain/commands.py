@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compiler.commandline import Commands
+from compiler.commandline import Commands, OutputFile
 from eliza import options
 
 if TYPE_CHECKING:
@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 def add_commands(commands: Commands) -> None:
     parser = commands.add("explain", _explain, 'eliza explain "My dog ignores me" --html why.html')
     parser.add_argument("lines", nargs="+", metavar="LINE", help="the inputs of one conversation")
-    parser.add_argument("--html", metavar="FILE", help="write one page that works offline")
     parser.add_argument(
-        "--circuit", metavar="FILE", help="write the page of `raspc inspect` for this conversation"
+        "--html", type=OutputFile, metavar="FILE", help="write one page that works offline"
+    )
+    parser.add_argument(
+        "--circuit",
+        type=OutputFile,
+        metavar="FILE",
+        help="write the page of `raspc inspect` for this conversation",
     )
     options.add_chat_options(parser)
 

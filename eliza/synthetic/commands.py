@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import eliza
-from compiler.commandline import Commands, positive
+from compiler.commandline import Commands, OutputFile, positive
 from eliza.loading import load_script
 from eliza.options import add_compile_options, add_null_cycling, compile_options
 from eliza.synthetic.conversation_file import read_conversations, write_conversations
@@ -61,8 +61,12 @@ def add_commands(commands: Commands) -> None:
         )
         add_compile_options(parser)
         _add_common_arguments(parser, f"default: all the data's, or {_SAMPLED_CONVERSATIONS} new")
-        parser.add_argument("--json", metavar="FILE", help="write the table as JSON")
-        parser.add_argument("--plot", metavar="FILE", help="draw it, as .png, .svg or .pdf")
+        parser.add_argument(
+            "--json", type=OutputFile, metavar="FILE", help="write the table as JSON"
+        )
+        parser.add_argument(
+            "--plot", type=OutputFile, metavar="FILE", help="draw it, as .png, .svg or .pdf"
+        )
 
 
 def _add_common_arguments(parser: argparse.ArgumentParser, count_help: str) -> None:
