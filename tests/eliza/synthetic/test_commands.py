@@ -6,6 +6,7 @@ import pytest
 import eliza
 from compiler.commandline import Commands
 from eliza.loading import load_script
+from eliza.cli import main
 from eliza.synthetic.commands import add_commands
 from eliza.synthetic.conversation_file import read_conversations
 from eliza.synthetic.settings import read_settings
@@ -77,3 +78,14 @@ def test_counterfactual_samples_its_own_conversations(run, tmp_path, cycling, ou
 def test_mistakes_are_named(run, capsys, line, cause):
     assert run(line) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_a_saved_model_is_evaluated_and_edited(tmp_path):
+    model, report = str(tmp_path / "model"), tmp_path / "report.json"
+    assert main(["compile", "synthetic", "-o", model, "--context", "600", "--max-turns", "99"]) == 0
+    for command, section, row, outcome in [
+        ("evaluate", "all", "turns", "full reply"),
+        ("counterfactual", "cycling", "full reply", "increment"),
+    ]:
+        assert main([command, "--model", model, "--conversations", "3", "--json", str(report)]) == 0
+        assert json.loads(report.read_text())[section][row][outcome] == 1
