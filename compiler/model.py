@@ -58,10 +58,8 @@ class Model:
 
     def apply(self, tokens: Sequence[Any]) -> Output:
         """Runs the dense transformer on tokens that begin with BOS."""
-        from compiler.executors import dense
-
         ids = np.array([self.input_encoder.encode(tokens)])
-        run = dense.forward(self, ids)
+        run = self.forward(self.params, ids)
         transformer = run.transformer_output
         return Output(
             decoded=self.decode(ids[0], np.asarray(transformer.output)[0]),
@@ -72,6 +70,12 @@ class Model:
             transformer_output=transformer.output,
             input_embeddings=transformer.input_embeddings,
         )
+
+    def forward(self, params: dict[str, dict[str, Any]], ids: Any) -> Any:
+        """As tracr's: every activation for a [batch, positions] array, whose ids are unchecked."""
+        from compiler.executors import dense
+
+        return dense.forward(self, ids, params)
 
     def run(self, tokens: Sequence[Any], *interventions: Intervention) -> Run:
         """Runs on tokens, for which BOS is optional, and keeps the activations by name."""

@@ -5,8 +5,8 @@ import pytest
 
 import eliza
 from compiler.commandline import Commands
-from eliza.loading import load_script
 from eliza.cli import main
+from eliza.loading import load_script
 from eliza.synthetic.commands import add_commands
 from eliza.synthetic.conversation_file import read_conversations
 from eliza.synthetic.settings import read_settings
