@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,13 +38,13 @@ def program_from(arguments: argparse.Namespace) -> Program:
     return Program(found, **_settings(arguments))
 
 
-def model_from(arguments: argparse.Namespace, pin: Collection[str] = ()) -> Model:
+def model_from(arguments: argparse.Namespace) -> Model:
     """The saved model that PROGRAM names, or else that program, compiled."""
     from compiler.modelfile import load
 
     path = Path(arguments.program)
     if ".py:" in path.name or path.suffix == ".py" or not (path.suffix or path.is_file()):
-        return program_from(arguments).compile(pin)
+        return program_from(arguments).compile()
     if _settings(arguments):
         raise ValueError("--vocab, --max-len and --causal cannot change a saved model")
     return load(path)

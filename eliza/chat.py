@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # A turn that writes this many tokens and still overflows is more likely a loop than a full chat.
 _LONG_TURN = 1024
+_STRETCH, _TOKENS_SHOWN = 256, 32
 
 
 class Chat:
@@ -74,10 +75,17 @@ class Chat:
 
     def _answer(self, prompt: list[int]) -> tuple[list[bool], str]:
         """Whether the model wrote each token that follows the prompt, and the reply."""
-        end = self.tokenizer.end
-        written = self.executor.generate(prompt, end, self.bot.model.weights.context)
-        if written[-1:] != [end]:
-            raise self._overflow(len(written))
+        end, generate = self.tokenizer.end, self.executor.generate
+        written = more = generate(prompt, end, _STRETCH)
+        while written[-1:] != [end]:
+            if not more:
+                raise self._overflow(len(written))
+            # A model that has been tampered with may take the user's turn, and never stop.
+            if self.tokenizer.opening[0] in more:
+                shown = " ".join(map(self.tokenizer.spell, written[:_TOKENS_SHOWN]))
+                raise InputError(f"the model did not end its reply; it wrote: {shown} ...")
+            more = generate([], end, _STRETCH)
+            written += more
         return [True] * len(written), self.tokenizer.reply(written)
 
     def _overflow(self, written: int) -> InputError:

@@ -54,8 +54,8 @@ def _chat(arguments: argparse.Namespace) -> int:
     talker: Talker
     chat = None
     if arguments.engine == "interpreter":
-        if arguments.dialogs:
-            raise ValueError("retrieval reads its keys from the weights; choose another --engine")
+        if arguments.dialogs or arguments.reach is not None or options.compile_options(arguments):
+            raise ValueError("retrieval, limits and mechanisms need weights; use another --engine")
         model = arguments.model and eliza.load_bot(arguments.model)
         script = model.script if model else options.chosen_script(arguments)
         talker = eliza.Interpreter(script)

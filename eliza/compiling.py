@@ -13,14 +13,22 @@ from eliza.script import Script
 from eliza.synthetic.script import SyntheticScript
 from eliza.tables import keyword_tables, template_tables
 from rasp_programs import eliza_synthetic, scratch
+from rasp_programs.copying import copies_of
 from rasp_programs.eliza_1966 import Eliza1966
 from rasp_programs.eliza_synthetic import Mechanisms, SyntheticEliza
+from rasp_programs.tables import Cycle
 
-MAX_CONTEXT = 2**17
+MAX_CONTEXT = 2**16
 MAX_INPUT_WORDS = 4096
 MAX_SPARE_WORDS = 2**16
 MAX_PATTERNS = 2048
 MAX_TEMPLATE_WORDS = 512
+MAX_PATTERN_ELEMENTS = 128
+# Each copy in a template adds a context to the range of positions, which must stay exact.
+MAX_COPIES_TIMES_CONTEXT = 24 * DEFAULT_CONTEXT
+MAX_RANKS = 1024
+# An induction head compares places in the input, which takes a key slot for each.
+MAX_INDUCTION_WORDS = 256
 # Counting turns takes a ReLU unit for each, and is exact to a little over this many.
 MAX_TURNS = 2048
 _DEFAULT_TURNS = 1024
@@ -55,10 +63,15 @@ def compile_script(
             program = keyword_program(script, context, max_input_words, spare_words)
         return keyword_bot(script, program, context, max_input_words)
 
+    if not isinstance(script, SyntheticScript):
+        raise TypeError(f"{script!r} is not a script; open it with eliza.load_script")
     _require_lengths(context, max_input_words)
+    if copying == "induction":
+        _require("with induction, max_input_words", max_input_words, 1, MAX_INDUCTION_WORDS)
     _require("max_turns", max_turns, 1, MAX_TURNS)
     tables = template_tables(script, context)
-    _require_size(len(tables.cycles), [t for c in tables.cycles for t in c.templates])
+    remembered = () if tables.memory is None else tables.cycles[tables.memory].pattern
+    _require_size(context, tables.cycles, [Cycle("memory", remembered, tables.recalls)])
     with recording_sources():
         synthetic = SyntheticEliza(tables, mechanisms, max_turns, max_input_words)
         states = synthetic.automaton_states() if automaton_states else []
@@ -87,9 +100,8 @@ def keyword_program(
     _require("spare_words", spare_words, 0, MAX_SPARE_WORDS)
     tables = keyword_tables(script, context, spare_words, more_words)
     cycles = [cycle for key in tables.keywords.values() for cycle in key.cycles]
-    _require_size(
-        len(cycles), [t for cycle in (*cycles, *tables.memories) for t in cycle.templates]
-    )
+    _require_size(context, cycles, tables.memories)
+    limits.require(len(set(tables.ranks.values())), MAX_RANKS, "different ranks", "merge some")
     return Eliza1966(tables, context, max_input_words)
 
 
@@ -127,7 +139,15 @@ def _require_lengths(context: int, max_input_words: int) -> None:
     _require("max_input_words", max_input_words, 1, MAX_INPUT_WORDS)
 
 
-def _require_size(patterns: int, templates: Sequence[Sequence[Any]]) -> None:
-    limits.require(patterns, MAX_PATTERNS, "patterns", "use a smaller script")
-    longest = max(map(len, templates))
-    limits.require(longest, MAX_TEMPLATE_WORDS, "tokens in one reassembly", "shorten it")
+def _require_size(context: int, cycles: Sequence[Cycle], memories: Sequence[Cycle]) -> None:
+    most_copies = MAX_COPIES_TIMES_CONTEXT // max(context, DEFAULT_CONTEXT)
+    limits.require(len(cycles), MAX_PATTERNS, "patterns", "use a smaller script")
+    for cycle in (*cycles, *memories):
+        remedy = f"shorten it (pattern {cycle.name}, counting from 0)"
+        limits.require(len(cycle.pattern), MAX_PATTERN_ELEMENTS, "elements in a pattern", remedy)
+        for template in cycle.templates:
+            limits.require(len(template), MAX_TEMPLATE_WORDS, "tokens in a reassembly", remedy)
+            copies = len(copies_of(cycle.pattern, template))
+            limits.require(
+                copies, most_copies, "copies in a reassembly", f"{remedy}, or the context"
+            )

@@ -19,6 +19,8 @@ class Interpreter:
     """One conversation with a script of either dialect. `conversation` holds its state."""
 
     def __init__(self, script: Script | SyntheticScript, max_steps: int = MAX_STEPS) -> None:
+        if not isinstance(script, Script | SyntheticScript):
+            raise TypeError(f"{script!r} is not a script; open it with eliza.load_script")
         self.script = script
         self.conversation = (
             SyntheticConversation(script)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from compiler.files import StrPath, read_text, replacing
-from eliza.transcripts import MAX_TRANSCRIPT_BYTES, Exchange, read_transcripts
+from eliza.transcripts import MAX_TRANSCRIPT_BYTES, Exchange, parse_transcript
 
 FORMAT, VERSION = "rasp-eliza-chat", 1
 
@@ -25,7 +25,8 @@ class SavedChat:
 
     def __init__(self, chat: Talker, path: StrPath) -> None:
         self._chat, self._path = chat, Path(path)
-        self.turns = list(_read(self._path)) if self._path.exists() else []
+        self._saved = self._content()
+        self.turns = list(_turns(self._saved, self._path)) if self._saved.strip() else []
         for number, turn in enumerate(self.turns, 1):
             try:
                 reply = chat.reply(turn.user)
@@ -38,23 +39,28 @@ class SavedChat:
                 )
 
     def reply(self, text: str) -> str:
+        if self._content() != self._saved:
+            raise ValueError(f"{self._path}: changed by another chat; start again to resume it")
         reply = self._chat.reply(text)
         self.turns.append(Exchange(text, reply))
         record = {"format": FORMAT, "version": VERSION, "turns": [t._asdict() for t in self.turns]}
+        content = json.dumps(record) + "\n"
         with replacing(self._path) as draft:
-            draft.write_text(json.dumps(record) + "\n")
+            draft.write_text(content)
+        self._saved = content
         return reply
 
+    def _content(self) -> str:
+        return read_text(self._path, MAX_TRANSCRIPT_BYTES) if self._path.exists() else ""
 
-def _read(path: Path) -> tuple[Exchange, ...]:
-    text = read_text(path, MAX_TRANSCRIPT_BYTES)
+
+def _turns(text: str, path: Path) -> tuple[Exchange, ...]:
     if FORMAT not in text[:64]:
         raise ValueError(f"{path}: not a saved chat; name another file")
     try:
-        version = int(json.loads(text)["version"])
+        if (version := int(json.loads(text)["version"])) <= VERSION:
+            # It is a transcript too, which `eliza verify` can replay.
+            return parse_transcript(text, 1).turns
     except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
         raise ValueError(f"{path}: the saved chat is truncated or damaged") from None
-    if version > VERSION:
-        raise ValueError(f"{path}: format version {version} is newer; upgrade rasp-eliza")
-    # It is a transcript too, which `eliza verify` can replay.
-    return read_transcripts(path)[0].turns
+    raise ValueError(f"{path}: format version {version} is newer; upgrade rasp-eliza")

@@ -35,7 +35,7 @@ def read_transcripts(path: StrPath) -> list[Transcript]:
         if not text.strip():
             continue
         try:
-            transcripts.append(_transcript(text, line))
+            transcripts.append(parse_transcript(text, line))
         except ValueError as error:
             raise ValueError(f"{path}, line {line}: {error}") from None
     if not transcripts:
@@ -43,7 +43,7 @@ def read_transcripts(path: StrPath) -> list[Transcript]:
     return transcripts
 
 
-def _transcript(text: str, line: int) -> Transcript:
+def parse_transcript(text: str, line: int) -> Transcript:
     try:
         record = json.loads(text)
     except json.JSONDecodeError as error:

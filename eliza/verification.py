@@ -30,7 +30,9 @@ class Disagreement:
             "tokens": " ".join(self.tokens),
         }
         lines = [f"  {label + ':':13}{text}" for label, text in rows.items()]
-        return "\n".join([f"turn {self.turn} disagrees", *lines])
+        refused = self.replies["weights"].startswith("error: ")
+        verdict = "is refused by the model" if refused else "disagrees"
+        return "\n".join([f"turn {self.turn} {verdict}", *lines])
 
 
 def first_disagreement(
@@ -43,10 +45,8 @@ def first_disagreement(
         replies = {"interpreter": _reply(interpreter, text), "weights": _reply(chat, text)}
         if recorded is not None:
             replies["recorded"] = recorded[turn]
-        if (
-            len({None if isinstance(r, ValueError) else tuple(r.split()) for r in replies.values()})
-            > 1
-        ):
+        said = {None if isinstance(r, ValueError) else tuple(r.split()) for r in replies.values()}
+        if len(said) > 1:
             shown = {
                 k: f"error: {r}" if isinstance(r, ValueError) else r for k, r in replies.items()
             }

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -49,6 +50,9 @@ def index(arguments: argparse.Namespace) -> None:
         if arguments.index or arguments.all_tokens or arguments.rebuild:
             raise ValueError("--add and --remove change a datastore as it is; build it first")
         added = [dialog for path in arguments.add for dialog in read_dialogs(path)]
+        for name, count in Counter(dialog.id for dialog in added).most_common(1):
+            if count > 1:
+                raise ValueError(f"two files have a dialog {name!r}; give ids, or rename a file")
         store = indexing.edit_datastore(run, added, arguments.remove)
     else:
         protected = not arguments.rebuild and (folder / datastore.MANIFEST).exists()
@@ -71,7 +75,12 @@ def evaluate(arguments: argparse.Namespace) -> None:
     options = _given(arguments, ["limit", "dev_limit", "neighbours"])
     reports = []
     for run in runs:
-        reports.append(evaluation.evaluate(run, open_datastore(run), **options))
+        datastore = open_datastore(run)
+        held_out = {dialog.id for split in ("dev", "test") for dialog in run.dialogs(split)}
+        trained = {dialog.id for dialog in run.dialogs("train")}
+        if leaked := (held_out - trained).intersection(datastore.dialogs):
+            _say(f"warning: {len(leaked):,} dev or test dialogs were added to the datastore")
+        reports.append(evaluation.evaluate(run, datastore, **options))
         if not arguments.json:
             print(printable(f"{run.folder}\n{_described(reports[-1])}\n  {run.folder / PLOT}"))
     result = evaluation.summarize(reports) if len(runs) > 1 else reports[0]
@@ -138,7 +147,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("runs", metavar="RUN", nargs="+")
     add("--limit", type=positive, metavar="N", help="use the first N replies of dev and of test")
     add("--dev-limit", type=positive, metavar="N", help="dev replies to tune on; default: 1000")
-    add("--neighbours", type=positive, metavar="K", help="default: 64")
+    add("--neighbours", type=positive, metavar="K", help="default: 16")
     add("--json", action="store_true", help="print the full report as JSON")
 
     add = commands.add("chat", chat, "knn-lm chat RUN --explain").add_argument
@@ -147,7 +156,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--temperature", type=float, metavar="X", help="divides the squared distances")
     add("--neighbours", type=positive, metavar="K", help="how many to retrieve for a token")
     add("--sample", dest="sampling", type=float, metavar="X", help="sample at this temperature")
-    add("--seed", type=positive, metavar="N", help="makes sampling repeatable")
+    add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--max-tokens", type=positive, metavar="N", help="the longest reply; default: 128")
     add("--agent", metavar="ID", help="who answers, in a run trained with --agent-ids")
     add("--explain", action="store_true", help="show each token's neighbours on standard error")

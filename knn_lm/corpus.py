@@ -75,6 +75,6 @@ def _listed(dialogs: list[Dialog], id_list: Path) -> list[Dialog]:
     if missing := ids - {dialog.id for dialog in dialogs}:
         raise ValueError(
             f"{id_list}: {len(missing):,} of its {len(ids):,} ids are not in the dialog file, "
-            f"such as {min(missing)!r}"
+            f"such as {min(missing)!r}; to split the file without these lists, move it elsewhere"
         )
     return [dialog for dialog in dialogs if dialog.id in ids]

@@ -33,7 +33,7 @@ class Decoding:
     """Lambda: the neighbours' share of the mixture."""
     temperature: float = 1.0
     """Divides the squared distances."""
-    neighbours: int = 64
+    neighbours: int = 16
     reach: float = math.inf
     """If a reply's first key has no neighbour this near, lambda is 0 for the whole reply."""
     sampling: float = 0.0

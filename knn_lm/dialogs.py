@@ -150,7 +150,7 @@ def _dialog(record: Any, default_id: str) -> Dialog:
     system_answers = not ASSISTANT_NAMES.intersection(speakers)
     turns: list[Turn] = []
     for speaker, message in zip(speakers, messages, strict=True):
-        answers = speaker == "system" and system_answers and not _field(message, "role")
+        answers = speaker == "system" and system_answers and _field(message, "speaker")
         if (speaker in UNSPOKEN_ROLES and not answers) or not (text := _text(message)):
             continue
         by_assistant = speaker not in USER_NAMES
@@ -178,7 +178,8 @@ def _text(message: dict[str, Any]) -> str:
         raise ValueError('a turn has no "content" or "text"')
     content = _field(message, *names)
     if isinstance(content, list):  # Parts, among which images have no text.
-        parts = (part if isinstance(part, str) else _field(part, "text") for part in content)
+        parts = [part if isinstance(part, str) else _field(part, "text") for part in content]
+        parts = [_field(part, "value") if isinstance(part, dict) else part for part in parts]
         content = " ".join(str(part) for part in parts if part)
     if isinstance(content, dict | bool):
         raise ValueError("a turn's content is not text")

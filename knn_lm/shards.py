@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -37,21 +38,24 @@ class Shard:
             self.starts = np.cumsum([0, *dict(fields["dialogs"]).values()], dtype=np.int64)
         self.keys = _mapped(self._keys_path, _KEY, (len(self), width))
         self.values = _mapped(values_path, _VALUE, (len(self),))
+        if zlib.crc32(self.values.data) != fields.get("values_crc32"):
+            raise ValueError(f"{values_path}: damaged (its checksum has changed); index again")
 
     @classmethod
     def write(cls, folder: Path, dialogs: Iterator[Entries], width: int) -> "Shard":
         """Takes dialogs from the stream until the shard is full."""
         name = f"shard-{os.urandom(6).hex()}"
         table, keys_path, values_path = _paths(folder, name)
-        sizes, total = {}, 0
+        sizes, total, crc = {}, 0, 0
         with keys_path.open("wb") as keys, values_path.open("wb") as values:
             for entries in dialogs:
                 keys.write(entries.keys.astype(_KEY).tobytes())
-                values.write(entries.values.astype(_VALUE).tobytes())
+                values.write(stored := entries.values.astype(_VALUE).tobytes())
+                crc = zlib.crc32(stored, crc)
                 sizes[entries.dialog] = len(entries.values)
                 if (total := total + len(entries.values)) >= SHARD_ENTRIES:
                     break
-        formats.write_manifest(table, "shard", {"dialogs": sizes})
+        formats.write_manifest(table, "shard", {"dialogs": sizes, "values_crc32": crc})
         return cls(folder, name, width)
 
     def __len__(self) -> int:

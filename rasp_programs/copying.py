@@ -16,6 +16,8 @@ from rasp_programs.segments import History
 from rasp_programs.tables import Pattern, Template
 
 _ANY_WORD = -1
+# With more copies in a template, finding the current one first keeps the arithmetic exact.
+_FEW_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def reassembly_state(
 ) -> ReassemblyState:
     """The state after `written` tokens of the template `rules[rule]`."""
     literals = {r: [ids[t] for t in rules[r][1] if isinstance(t, str)] for r in rules}
-    copies = {r: _copies(*rules[r]) for r in rules}
+    copies = {r: copies_of(*rules[r]) for r in rules}
 
     def position(places: Mapping[Any, Place]) -> SOp:
         anchor = table(rule, {r: place.anchor for r, place in places.items()}, default=START)
@@ -65,8 +67,12 @@ def reassembly_state(
         progresses.append(progress)
         copied.append(copied[-1] + length)
 
+    current = cases([(flag, number) for number, flag in enumerate(unfinished)], most)
+
     def of_first_unfinished(values: Sequence[SOp], otherwise: SOp | int) -> SOp:
-        return cases(list(zip(unfinished, values, strict=False)), otherwise)
+        if most <= _FEW_COPIES:
+            return cases(list(zip(unfinished, values, strict=False)), otherwise)
+        return choose(current, [*values[:most], otherwise])
 
     progress = of_first_unfinished(progresses, -1).named("copy_progress")
     literals_written = (written - of_first_unfinished(copied, copied[-1])).named("literals_written")
@@ -120,7 +126,7 @@ def copies_anything(templates: Sequence[Template]) -> bool:
     return any(isinstance(element, int) for template in templates for element in template)
 
 
-def _copies(pattern: Pattern, template: Template) -> list[_Copy]:
+def copies_of(pattern: Pattern, template: Template) -> list[_Copy]:
     """A template's copies. Neighbouring groups that it copies in order count as one."""
     spans, copies, literals = groups(pattern), list[_Copy](), 0
     for element in template:

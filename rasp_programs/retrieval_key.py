@@ -1,8 +1,8 @@
 """The key under which a compiled ELIZA searches stored dialogs.
 
-A whole hidden state makes a poor key, because positions swamp the distance. This one has five
-parts of about unit length, made of a random +-1 code for each word: the weighted sum over the
-user's input, the same over the previous reply, and the last three words of this reply.
+A whole hidden state makes a poor key, because positions swamp the distance. This one has six
+parts of about unit length, made of a random +-1 code for each word: the weighted sums over the
+user's input, the previous reply and this reply so far, and the last three words of this reply.
 """
 
 import math
@@ -18,7 +18,7 @@ BAG_SIZE = 48
 # The size and the weight of the code of the reply's last word, and of the two before it.
 _RECENT_WORDS = (24, 1.5), (24, 1.0), (16, 0.7)
 CODE_SIZE = BAG_SIZE + max(size for size, _ in _RECENT_WORDS)
-_PREVIOUS_REPLY_WEIGHT = 0.7
+_PREVIOUS_REPLY_WEIGHT, _THIS_REPLY_WEIGHT = 0.7, 0.5
 # Bags of more words than this are scaled only roughly.
 _LONGEST = 64
 # Logarithms are whole numbers, this many to a doubling, and a bag's scale moves in coarser steps.
@@ -38,6 +38,9 @@ def retrieval_key(
     silence = lookup(run.opens, input_end, default=False) / math.sqrt(BAG_SIZE)
     key = [lookup(component, input_end) + silence for component in bag]
     key += [lookup(component, reply_end) * _PREVIOUS_REPLY_WEIGHT for component in bag]
+
+    # Where a reply repeats three words, only what came before them tells the places apart.
+    key += [component * _THIS_REPLY_WEIGHT for component in bag]
 
     history = History()
     for lag, (size, weight) in enumerate(_RECENT_WORDS):

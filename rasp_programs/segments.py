@@ -31,7 +31,7 @@ class Segments:
 
         def within_limit(number: int) -> int:
             if number > limit:
-                raise ValueError(f"the limit is {limit:,} {self._name}s")
+                raise ValueError(f"the limit is {limit:,} {self._name}s; compile for more")
             return number
 
         return Map(within_limit, count(self._openers, limit + 1)).named(f"{self._name}_number")

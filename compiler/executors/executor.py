@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from compiler.errors import InputError
 
 if TYPE_CHECKING:
+    from compiler.inspection.interventions import Intervention
     from compiler.inspection.runs import Run
     from compiler.model import Model
 
@@ -77,6 +79,10 @@ class Executor(ABC):
 
         self._require_token()
         return Run(self.model, self.ids, self._residuals())
+
+    def applying(self, *interventions: Intervention) -> AbstractContextManager[None]:
+        """Intervenes on the tokens consumed in a `with` block."""
+        raise ValueError('only the "steered" engine takes interventions')
 
     def _residuals(self) -> np.ndarray:
         return type(self)(self.model).trace(self.ids)

@@ -151,7 +151,7 @@ class Circuit:
                 or (v.named and v.mechanism == pattern)
                 or ((v.named or "/" in pattern) and fnmatchcase(v.name, glob))
             }
-            found |= fitting or {self.variable(pattern).name}
+            found |= fitting if fitting or not patterns else {self.variable(pattern).name}
         return [v.name for v in variables if v.name in found]
 
     def named_after(self, name: str) -> str:

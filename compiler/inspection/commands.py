@@ -1,11 +1,11 @@
 """`raspc inspect` and `raspc export`."""
 
 import argparse
-import json
 from pathlib import Path
 
 from compiler.arguments import add_program, model_from, tokens_from
 from compiler.commandline import Commands, OutputFile, positive, printable
+from compiler.inspection.summary import as_json
 
 
 def add_commands(commands: Commands) -> None:
@@ -57,7 +57,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
             described |= {"tokens": run.tokens, "values": values, "output": run.output}
         elif only:
             raise ValueError("with --json, --only chooses among the values of an input; give one")
-        print(json.dumps(described, default=repr))
+        print(as_json(described))
     else:
         from compiler.inspection.display import print_model, print_run, terminal
 
@@ -71,7 +71,5 @@ def _export(arguments: argparse.Namespace) -> None:
     """Write a model's dense weights as safetensors, with a config."""
     from compiler.inspection.exporting import export
 
-    if Path(arguments.output, "model.safetensors").resolve() == Path(arguments.program).resolve():
-        raise ValueError(f"the export would overwrite {arguments.program}; choose another folder")
     export(model_from(arguments), arguments.output, arguments.layout, arguments.context)
     print(f"{printable(arguments.output)}: model.safetensors and config.json")

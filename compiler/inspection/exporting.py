@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from safetensors.numpy import save_file
 
 from compiler.encoders import CategoricalEncoder
 from compiler.files import StrPath, replacing
+from compiler.inspection.summary import as_json
 
 if TYPE_CHECKING:
     from compiler.model import Model
@@ -36,6 +36,11 @@ def export(
     """Writes `model.safetensors` and `config.json`. The "lens" layout needs no torch to write."""
     if layout not in ("haiku", "lens"):
         raise ValueError(f"unknown layout {layout!r}; choose 'haiku' or 'lens'")
+    config_path, weights_path = Path(folder, "config.json"), Path(folder, "model.safetensors")
+    exported_before = config_path.is_file() and FORMAT.encode() in config_path.read_bytes()[:64]
+    for path in (weights_path, config_path):
+        if path.exists() and not exported_before:
+            raise ValueError(f"the export would overwrite {path}; choose another folder")
     tensors, architecture = (_haiku if layout == "haiku" else _lens)(model, context)
     encoder, outputs = model.input_encoder, model.output_encoder
     config = {
@@ -49,11 +54,9 @@ def export(
         "classes": outputs.tokens if isinstance(outputs, CategoricalEncoder) else None,
         "residual_labels": model.residual_labels,
     }
-    with (
-        replacing(Path(folder, "config.json")) as config_draft,
-        replacing(Path(folder, "model.safetensors")) as weights_draft,
-    ):
-        config_draft.write_text(json.dumps(config, indent=1, default=repr) + "\n")
+    # The config lands first, so that an interrupted export can be repeated.
+    with replacing(weights_path) as weights_draft, replacing(config_path) as config_draft:
+        config_draft.write_text(as_json(config, indent=1) + "\n")
         save_file(tensors, weights_draft)
 
 

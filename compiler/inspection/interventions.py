@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,17 +14,28 @@ from compiler.inspection.circuit import Circuit, known
 if TYPE_CHECKING:
     from compiler.inspection.runs import Run
 
-Positions = int | Collection[int] | None
+
+@dataclass(frozen=True, kw_only=True)
+class _AtPositions:
+    at: int | Iterable[int] | None = None
+    positions: tuple[int, ...] | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if self.at is None:
+            return
+        positions = tuple(self.at) if isinstance(self.at, Iterable) else (self.at,)
+        for position in positions:
+            if isinstance(position, bool) or not isinstance(position, Integral) or position < 0:
+                raise ValueError(f"{position!r} is not a position: they count from 0")
+        object.__setattr__(self, "positions", positions)
 
 
 @dataclass(frozen=True)
-class Set:
-    """Holds a pinned variable at a value, which must be one that the program could give it."""
+class Set(_AtPositions):
+    """Holds a pinned variable at a value of its type. An integer's range is not checked."""
 
     variable: str
     value: Any
-    _: KW_ONLY
-    at: Positions = None
 
     def dimensions(self, circuit: Circuit) -> list[int]:
         if not circuit.variable(self.variable).pinned:
@@ -46,12 +58,11 @@ class Set:
 
 
 @dataclass(frozen=True)
-class _OfPart:
+class _OfPart(_AtPositions):
     variable: str | None = None
     _: KW_ONLY
     head: str | None = None
     mechanism: str | None = None
-    at: Positions = None
 
     def dimensions(self, circuit: Circuit) -> list[int]:
         if [self.variable, self.head, self.mechanism].count(None) != 2:

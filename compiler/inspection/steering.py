@@ -154,8 +154,8 @@ class _Steering:
     def _held(self, positions: np.ndarray) -> Iterator[tuple[Any, np.ndarray | float]]:
         for intervention, places in self._overwrites:
             chosen = positions
-            if intervention.at is not None:
-                chosen = np.intersect1d(positions, _named_positions([intervention])).astype(int)
+            if intervention.positions is not None:
+                chosen = np.intersect1d(positions, intervention.positions).astype(int)
             yield np.ix_(chosen + 1, places), intervention.activations(self._model.circuit, chosen)
 
     def _add_cut(self, cut: Cut) -> None:
@@ -170,12 +170,10 @@ class _Steering:
 
 
 def _named_positions(interventions: Sequence[Intervention]) -> list[int]:
-    positions: list[Any] = []
+    positions: list[int] = []
     for intervention in interventions:
         if not isinstance(intervention, Intervention):
             raise TypeError(f"{intervention!r} is not a Set, a Zero, a Patch or a Cut")
-        if not isinstance(intervention, Cut) and (at := intervention.at) is not None:
-            positions += [at] if isinstance(at, int | np.integer) else at
-    if bad := [p for p in positions if not isinstance(p, int | np.integer) or p < 0]:
-        raise ValueError(f"{bad[0]!r} is not a position: they count from 0")
+        if not isinstance(intervention, Cut):
+            positions += intervention.positions or ()
     return positions

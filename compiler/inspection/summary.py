@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -90,6 +91,11 @@ def abridged(names: Iterable[str]) -> dict[str, str]:
 def spelled(value: Any) -> str:
     # float32 holds about seven digits, and the rest would be noise.
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def as_json(data: Any, indent: int | None = None) -> str:
+    """Strict JSON, in which infinities and values of other types are text."""
+    return json.dumps(json.loads(json.dumps(data, default=repr), parse_constant=str), indent=indent)
 
 
 def _label(circuit: Circuit, place: int) -> tuple[str, str]:

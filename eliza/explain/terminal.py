@@ -11,8 +11,8 @@ from compiler.commandline import printable
 from eliza.explain.explanation import Explanation, Step, Word
 
 _COLOURS = "blue", "red", "green", "magenta", "yellow", "cyan"
-# Of a turn with more steps than twice this, only the first and the last are shown.
-_STEPS_SHOWN = 10
+# This many of the first steps of a turn are shown, of the last, and of the oldest memories.
+_SHOWN = 10
 
 
 def as_text(turn: Explanation, console: Console | None = None) -> str:
@@ -34,11 +34,13 @@ def _rows(turn: Explanation) -> Iterator[tuple[str, Text]]:
         yield "clause", _joined(turn.clause)
         yield "keystack", _joined(turn.keystack) or Text("empty", "dim")
     for number, step in enumerate(turn.steps):
-        if number < _STEPS_SHOWN or number >= len(turn.steps) - _STEPS_SHOWN:
+        if number < _SHOWN or number >= len(turn.steps) - _SHOWN:
             yield from _step_rows(step)
-        elif number == _STEPS_SHOWN:
-            yield "", Text(f"… {len(turn.steps) - 2 * _STEPS_SHOWN:,} more steps …", "dim")
+        elif number == _SHOWN:
+            yield "", Text(f"… {len(turn.steps) - 2 * _SHOWN:,} more steps …", "dim")
     waiting = [_joined(memory.words) + _note(f"turn {memory.turn}") for memory in turn.queue]
+    if len(waiting) > _SHOWN:
+        waiting[_SHOWN:] = [Text(f"… {len(waiting) - _SHOWN:,} more", "dim")]
     yield "queue", Text("\n").join(waiting) or Text("empty", "dim")
 
     groups = turn.steps[-1].groups if turn.steps else ()

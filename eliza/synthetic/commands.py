@@ -87,13 +87,31 @@ def _generate(arguments: argparse.Namespace) -> None:
         unigram_concentration=arguments.alpha,
         null_template_cycle_version=arguments.null_cycling,
     )
+    script_path = arguments.out / _SCRIPT_FILE
     script = _load(arguments.script, settings) if arguments.script else sample_script(settings)
+    kept = script_path.exists() and _load(script_path, settings) == script
+    if script_path.exists() and not kept and not _is_sampled(script_path):
+        raise ValueError(
+            f"{script_path} would be overwritten; choose another folder, or give it as --script"
+        )
     conversations = _progress(sample_conversations(script, settings), settings.num_conversations)
     # The slow file goes first, so that an interruption leaves an earlier set as it was.
     write_conversations(conversations, script, arguments.out / _CONVERSATIONS_FILE)
-    write_script(script, arguments.out / _SCRIPT_FILE)
+    if not kept:
+        write_script(script, script_path)
     write_settings(settings, arguments.out / _SETTINGS_FILE)
     print(f"wrote {settings.num_conversations:,} conversations and their script to {arguments.out}")
+
+
+def _is_sampled(path: Path) -> bool:
+    """Whether the settings beside a script would make it again."""
+    from eliza.synthetic.sampler import sample_script
+
+    try:
+        settings = read_settings(path.with_name(_SETTINGS_FILE))
+        return _load(path, settings) == sample_script(settings)
+    except (OSError, ValueError):
+        return False
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
@@ -114,6 +132,10 @@ def _run(arguments: argparse.Namespace, experiment: Callable[..., Report]) -> No
         data /= _CONVERSATIONS_FILE
     if data and not data.exists():
         raise FileNotFoundError(f"{data}: no such file")
+    if data:
+        for read in (data, data.with_name(_SCRIPT_FILE), data.with_name(_SETTINGS_FILE)):
+            if arguments.json and read.resolve() == Path(arguments.json).resolve():
+                raise ValueError(f"--json would overwrite the data's {read}; name another file")
     recorded = data and data.with_name(_SETTINGS_FILE)
     settings = _overridden(
         read_settings(recorded) if recorded and recorded.exists() else Settings(),

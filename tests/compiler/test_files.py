@@ -31,6 +31,13 @@ def test_a_failed_write_names_the_file_and_leaves_it_whole(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "a").touch(0o600)
+    with replacing(tmp_path / "a") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_link_is_written_through(tmp_path):
     (tmp_path / "link").symlink_to("target")
     with replacing(tmp_path / "link") as draft:

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import eliza
@@ -40,3 +44,13 @@ def test_a_cache_that_cannot_be_written_is_only_a_warning(compiled, small_script
     cache.cache_folder().write_text("a file in the folder's place")
     assert cache.cached_bot(small_script).chat().reply("my cat") == "YOUR CAT"
     assert "not cached" in capsys.readouterr().err
+
+
+def test_two_chats_at_once_leave_one_sound_entry(tmp_path, monkeypatch):
+    monkeypatch.setenv("RASP_ELIZA_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "small.txt").write_text(SMALL_SCRIPT)
+    command = [Path(sys.executable).with_name("eliza"), "chat", "--script", tmp_path / "small.txt"]
+    chats = [subprocess.Popen(command, stdin=subprocess.DEVNULL) for _ in range(2)]
+    assert [chat.wait() for chat in chats] == [0, 0]
+    (entry,) = cache.cache_folder().iterdir()
+    assert eliza.load_bot(entry).chat().reply("my cat") == "YOUR CAT"

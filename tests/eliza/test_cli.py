@@ -49,6 +49,7 @@ def test_a_chat_is_saved_and_resumed(chat, small_model, tmp_path):
         (["--model", __file__], "not a rasp-eliza model"),
         (["--model", __file__, "--context", "99"], "are fixed"),
         (["--reach", "1"], "needs --dialogs"),
+        (["--engine", "interpreter", "--copying", "induction"], "need weights"),
         (["--dialogs", "sample", "--script", "synthetic"], "needs a 1966 script"),
     ],
 )
@@ -86,7 +87,10 @@ def test_a_chat_loads_neither_jax_nor_faiss_nor_tracr(small_model):
 @pytest.mark.parametrize("ending", ["ctrl-d", "ctrl-c"])
 def test_a_terminal_has_history_and_ends_cleanly(small_model, ending):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-c", RUN + "sys.exit(code)", "chat", "--model", small_model]
+    # A job that a shell started in the background inherits an ignored SIGINT.
+    as_typed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program = f"{as_typed}{RUN}sys.exit(code)"
+    command = [sys.executable, "-c", program, "chat", "--model", small_model]
     process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
 
     def read_until(text):
@@ -107,7 +111,11 @@ def test_a_terminal_has_history_and_ends_cleanly(small_model, ending):
         else:
             os.write(ours, b"my")
             read_until(b"my")
-            process.send_signal(signal.SIGINT)
+            # readline misses a signal that comes between its echo and its next wait.
+            for _ in range(20):
+                process.send_signal(signal.SIGINT)
+                if select.select([ours], [], [], 3)[0]:
+                    break
         assert process.wait(60) == 0
     finally:
         process.kill()

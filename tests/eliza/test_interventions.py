@@ -56,6 +56,14 @@ def test_silencing_the_memory_stops_a_recall(small_bot, silence):
     assert talked(small_bot, ["my cat", "my dog", "hmm"])[1][-1].endswith("CAT")
 
 
+def test_a_model_that_an_intervention_derails_says_what_it_wrote(small_bot):
+    chat = small_bot.chat("steered")
+    ablation = chat.executor.applying(Zero(mechanism="cycling"))
+    with ablation, pytest.raises(ValueError, match="it wrote: <turn 2> YOUR CAT"):
+        chat.reply("my cat")
+    assert chat.reply("my cat") == "YOUR CAT"
+
+
 def test_cutting_edges_that_the_circuit_does_not_list_changes_nothing(small_bot):
     model, whole = small_bot.model, talked(small_bot, ["I love my x", "x a c", "y"])[0].run
     graph = model.circuit.to_networkx()

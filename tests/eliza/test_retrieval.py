@@ -12,9 +12,11 @@ def dialog(name, *texts):
     return Dialog(name, tuple(Turn(bool(i % 2), text) for i, text in enumerate(texts)))
 
 
+HOURS = "We are open from 9 to 5 on Monday and we are open from 10 to 4 on Sunday."
 DIALOGS = [
     dialog("tea", "One green tea, please", 'Hot or "iced"?', "Iced", "That's $3.50, thanks!"),
     dialog("train", "When does the night train leave", "At 23:10 from Zürich."),
+    dialog("hours", "Opening hours?", HOURS),
     Dialog("greeter", (Turn(True, "Welcome in."),)),
 ]
 
@@ -30,6 +32,7 @@ def test_near_the_dialogs_it_answers_from_them_as_they_were_written(bot):
     assert chat.reply("iced") == "That's $3.50, thanks!"
     assert bot.chat().reply("When does the night train leave?") == "At 23:10 from Zürich."
     assert bot.chat().reply("") == "Welcome in."
+    assert bot.chat().reply("opening hours") == HOURS
 
 
 def test_a_retrieved_word_shows_its_neighbours(bot):

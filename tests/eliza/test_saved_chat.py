@@ -20,6 +20,15 @@ def test_a_resumed_chat_keeps_its_cycles_and_memories(small_bot, small_script, t
     assert replies[0].endswith("ZEBRA")
 
 
+def test_two_chats_on_one_file_lose_no_turn(small_bot, tmp_path):
+    (tmp_path / "chat.json").touch()
+    first, second = (SavedChat(small_bot.chat(), tmp_path / "chat.json") for _ in range(2))
+    first.reply("my cat")
+    with pytest.raises(ValueError, match="changed by another chat"):
+        second.reply("my dog")
+    assert SavedChat(small_bot.chat(), tmp_path / "chat.json").turns == first.turns
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

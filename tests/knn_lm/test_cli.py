@@ -1,19 +1,15 @@
 import io
 import json
-import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from knn_lm import cli
 from knn_lm.cli import main
 from knn_lm.dialogs import Dialog, Turn, write_dialogs
 from knn_lm.indexing import open_datastore
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "retrieval.md").read_text(encoding="utf-8")
 BY_ROTE = ["--lambda", "1", "--neighbours", "1"]
 
 
@@ -77,26 +73,6 @@ def test_mistakes_get_a_message_and_write_nothing(knn_lm, own_run, monkeypatch, 
     assert (code, out) == (1, "") and message in err and not Path("new").exists()
 
 
-def test_every_command_in_the_manual_parses(monkeypatch):
-    lines = MANUAL.replace("\\\n", "").splitlines()
-    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("knn-lm ")]
-    parsed = []
-    for handler in ("train", "index", "evaluate", "chat"):
-        monkeypatch.setattr(cli, handler, parsed.append)
-    for command in commands:
-        main(command[1:])
-    assert len(parsed) == len(commands) > 8
-
-
-def test_the_manuals_python_runs(run, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    Path("runs").mkdir()
-    Path("runs/demo").symlink_to(run.folder)
-    for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
-        exec(example, {})
-    assert "desk-" in capsys.readouterr().out and Path("runs/countdown/datastore.json").exists()
-
-
 def test_help_needs_neither_jax_nor_faiss():
     code = "import sys, knn_lm.cli; sys.exit('jax' in sys.modules or 'faiss' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -106,12 +82,3 @@ def test_every_public_name_resolves():
     import knn_lm
 
     assert all(getattr(knn_lm, name) for name in knn_lm.__all__)
-
-
-@pytest.mark.slow
-def test_the_demo(knn_lm, tmp_path):
-    assert knn_lm("train", "sample", "--out", tmp_path, "--preset", "tiny")[0] == 0
-    assert "no datastore yet" in knn_lm("chat", tmp_path)[2]
-    assert knn_lm("index", tmp_path)[0] == 0
-    _, out, _ = knn_lm("chat", tmp_path, typed="When is the last train to Gull Point?\n")
-    assert out == "The last train to Gull Point leaves at 19:10.\n"

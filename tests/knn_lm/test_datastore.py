@@ -122,6 +122,9 @@ def test_a_cache_is_built_once_and_again_if_stale_or_damaged(tmp_path):
     assert size("other", 5) == size("other", 6) == 50
     next(tmp_path.glob("*.faiss")).write_bytes(b"")
     assert size("other", 7) == 70
+    values = next(tmp_path.glob("*.values"))
+    values.write_bytes(b"\xff" * values.stat().st_size)
+    assert size("other", 8) == 80
 
 
 def test_writers_at_once_lose_no_dialog(tmp_path):

@@ -127,3 +127,10 @@ def test_any_json_is_refused_by_name_or_survives_a_round_trip(tmp_path, value):
     else:
         write_dialogs(tmp_path / "copy.jsonl", found)
         assert list(stream_dialogs(tmp_path / "copy.jsonl")) == found
+
+
+def test_an_unanswered_system_prompt_is_no_reply(tmp_path):
+    turns = [{"from": "system", "value": "Be brief."}, {"from": "human", "value": "Hi"}]
+    (tmp_path / "chats.json").write_text(json.dumps({"conversations": turns}))
+    with pytest.raises(ValueError, match="no dialog in which the assistant speaks"):
+        read_dialogs(tmp_path / "chats.json")

@@ -41,7 +41,17 @@ def test_an_export_has_the_dense_parameters_and_a_config(saved, sort, tmp_path):
     assert config["architecture"]["num_layers"] == len(sort.weights.layers)
 
 
-def test_an_export_never_replaces_the_model_that_it_is_made_from(sort, tmp_path, capsys):
-    sort.save(tmp_path / "model.safetensors")
-    assert main(["export", str(tmp_path / "model.safetensors"), "-o", str(tmp_path)]) == 1
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json"])
+def test_an_export_replaces_only_an_earlier_export(saved, tmp_path, capsys, file):
+    assert [main(["export", saved, "-o", str(tmp_path / "out")]) for _ in range(2)] == [0, 0]
+    (tmp_path / file).write_text("mine")
+    assert main(["export", saved, "-o", str(tmp_path)]) == 1
     assert "would overwrite" in capsys.readouterr().err
+
+
+def test_a_nameless_infinite_constant_gives_strict_json(tmp_path, capsys):
+    (tmp_path / "odd.py").write_text("from tracr.rasp.rasp import Full; odd = Full(1e999)")
+    assert (
+        main(["inspect", f"{tmp_path}/odd.py:odd", "a", "--vocab=a", "--max-len=2", "--json"]) == 0
+    )
+    assert json.loads(capsys.readouterr().out)["output"] == ["Infinity"]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from compiler.inspection import Patch, Set, Zero
@@ -29,7 +30,6 @@ def test_a_head_and_a_mechanism_can_be_patched_and_zeroed(sort):
         (Set("key", (1, 1)), r"pin=\['key'\]"),
         (Set("rank", "x"), "never has the value"),
         (Set("rank", 0, at=3), "no position 3"),
-        (Zero("rank", at=-1), "count from 0"),
         (Zero(head="L9.H9"), "no head"),
         (Zero("rank", head="L1.H0"), "name one"),
     ],
@@ -37,6 +37,17 @@ def test_a_head_and_a_mechanism_can_be_patched_and_zeroed(sort):
 def test_an_intervention_that_cannot_be_made_is_refused(sort, intervention, cause):
     with pytest.raises(ValueError, match=cause):
         sort.run([3, 1, 2], intervention)
+
+
+@pytest.mark.parametrize("at", [-1, 0.5, [False, True], np.array([False, True])])
+def test_positions_are_whole_numbers_and_not_a_mask(at):
+    with pytest.raises(ValueError, match="count from 0"):
+        Zero("rank", at=at)
+
+
+@pytest.mark.parametrize("at", [1, [1], np.array([1]), iter([1])])
+def test_positions_come_in_any_collection(sort, at):
+    assert sort.run([3, 1, 2], Set("rank", 5, at=at))["rank"] == [2, 5, 1]
 
 
 def test_a_patch_from_another_model_is_refused(sort):

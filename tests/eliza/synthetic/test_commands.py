@@ -49,6 +49,17 @@ def test_generate_makes_new_conversations_for_a_script(run, tmp_path):
     assert train["conversations.csv"] != test["conversations.csv"]
 
 
+def test_generate_replaces_only_a_script_that_it_can_sample_again(run, tmp_path, capsys):
+    assert [run(f"generate --conversations 2 --seed {seed} -o a") for seed in (0, 1)] == [0, 0]
+    (tmp_path / "a/args.json").unlink()
+    mine = "My own script\n" + (tmp_path / "a/script.csv").read_text()
+    (tmp_path / "a/script.csv").write_text(mine)
+    assert run("generate --conversations 2 --script a/script.csv -o a") == 0
+    assert run("generate --conversations 2 -o a") == run("evaluate a --json a/script.csv") == 1
+    assert capsys.readouterr().err.count("overwrit") == 2
+    assert (tmp_path / "a/script.csv").read_text() == mine
+
+
 def test_evaluate_takes_script_and_null_cycling_from_the_folder(run, tmp_path, capsys):
     run("generate --seed 2 --null-cycling 2 --conversations 40 --max-tokens 300 -o data")
     assert run("evaluate data --cycling prefix-sum --json r.json") == 0
