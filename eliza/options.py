@@ -7,17 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import eliza
 from compiler.commandline import positive
+from rasp_programs.tables import RIVALS
 
 if TYPE_CHECKING:
     from eliza.bot import Bot
     from eliza.chat import Chat
 
 DEFAULT_SCRIPT = "therapist"
-_MECHANISMS = {
-    "copying": ("position", "induction"),
-    "cycling": ("outputs", "prefix-sum"),
-    "memory": ("outputs", "gridworld"),
-}
 _SIZES = {
     "context": "tokens in a conversation (default: 16384)",
     "max_input_words": "words in one input (default: 128)",
@@ -52,7 +48,7 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
     for name, meaning in _SIZES.items():
         sizes.add_argument(f"--{name.replace('_', '-')}", type=positive, metavar="N", help=meaning)
     synthetic = parser.add_argument_group("synthetic scripts")
-    for job, choices in _MECHANISMS.items():
+    for job, choices in RIVALS.items():
         synthetic.add_argument(f"--{job}", choices=choices, help=f"default: {choices[0]}")
     synthetic.add_argument("--ngram", type=positive, metavar="N", help="of the induction head")
     add_null_cycling(synthetic)
@@ -67,7 +63,7 @@ def compile_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `compile_script` that the user gave."""
     if arguments.ngram and arguments.copying != "induction":
         raise ValueError("--ngram needs --copying induction")
-    given = {name: getattr(arguments, name) for name in (*_SIZES, *_MECHANISMS, "ngram")}
+    given = {name: getattr(arguments, name) for name in (*_SIZES, *RIVALS, "ngram")}
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -146,7 +146,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = commands.add("eval", evaluate, "knn-lm eval RUN --limit 200").add_argument
     add("runs", metavar="RUN", nargs="+")
     add("--limit", type=positive, metavar="N", help="use the first N replies of dev and of test")
-    add("--dev-limit", type=positive, metavar="N", help="dev replies to tune on; default: 1000")
+    add("--dev-limit", type=positive, metavar="N", help="dev replies to tune on; default: all")
     add("--neighbours", type=positive, metavar="K", help="default: 16")
     add("--json", action="store_true", help="print the full report as JSON")
 

@@ -17,7 +17,6 @@ from knn_lm.perplexity import Perplexity
 from knn_lm.responses import by_decoding, by_nearest_reply, first_replies, write_replies
 from knn_lm.run import EVALUATION, PLOT, Run
 
-DEV_REPLIES = 1000
 LAMBDAS = [tenths / 10 for tenths in range(11)]
 # Squared distances between layer-normed keys grow with the width, so temperatures do too.
 TEMPERATURES_PER_WIDTH = [1 / 256, 1 / 64, 1 / 16, 1 / 4]
@@ -29,11 +28,11 @@ def evaluate(
     run: Run,
     datastore: Datastore,
     limit: int | None = None,
-    dev_limit: int = DEV_REPLIES,
+    dev_limit: int | None = None,
     neighbours: int = Decoding.neighbours,
 ) -> Report:
     """Scores the first `limit` test replies, and writes the report and the plot into the run."""
-    dev = first_replies(run.dialogs("dev"), min(dev_limit, limit or dev_limit))
+    dev = first_replies(run.dialogs("dev"), dev_limit or limit)
     test = first_replies(run.dialogs("test"), limit)
     temperatures = [share * run.network.settings.width for share in TEMPERATURES_PER_WIDTH]
     tuned, curve = _tune(run, datastore, dev, Decoding(neighbours=neighbours), temperatures)

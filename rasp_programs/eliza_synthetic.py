@@ -14,7 +14,7 @@ from compiler.ops import cases, choose, one_of, table, where
 from rasp_programs import copying, cycling, memory
 from rasp_programs.matching import START, Matcher, first_match
 from rasp_programs.segments import History, Segments
-from rasp_programs.tables import Cycle, TemplateTables
+from rasp_programs.tables import RIVALS, Cycle, TemplateTables
 
 BOS, USER, ELIZA, END = "$", "U", "E", "."
 _UNRECOGNISED = -1
@@ -30,11 +30,7 @@ class Mechanisms:
     ngram: int = 2
 
     def __post_init__(self) -> None:
-        for job, options in {
-            "copying": ("position", "induction"),
-            "cycling": ("outputs", "prefix-sum"),
-            "memory": ("outputs", "gridworld"),
-        }.items():
+        for job, options in RIVALS.items():
             if getattr(self, job) not in options:
                 raise ValueError(
                     f"{job} must be {' or '.join(options)}, not {getattr(self, job)!r}"

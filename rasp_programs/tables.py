@@ -8,6 +8,13 @@ Pattern = tuple[int | frozenset[str], ...]
 # An element is a token, or a number k that copies what the pattern's element k matched, from 1.
 Template = tuple[str | int, ...]
 
+# The mechanisms that Friedman et al. give for each job, with the default first.
+RIVALS = {
+    "copying": ("position", "induction"),
+    "cycling": ("outputs", "prefix-sum"),
+    "memory": ("outputs", "gridworld"),
+}
+
 
 @dataclass(frozen=True)
 class Cycle:
