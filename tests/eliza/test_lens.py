@@ -34,7 +34,8 @@ def test_doctor_has_the_1966_conversation(reference_data):
     assert replies == [turn.eliza for turn in turns]
     # Attention is causal, so one pass shows what greedy decoding would write at every step.
     with torch.no_grad():
-        assert_predicts(chat, to_transformer_lens(bot.model)(torch.tensor([chat.ids]))[0].argmax(1))
+        logits = to_transformer_lens(bot.model)(torch.tensor([chat.ids]))
+    assert_predicts(chat, logits[0].argmax(1).tolist())
 
 
 def test_an_export_loads(small_bot, small_model, tmp_path):
