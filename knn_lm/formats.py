@@ -38,7 +38,8 @@ def write_tensors(path: Path, kind: str, tensors: dict[str, np.ndarray], **field
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with parsing(path), safetensors.safe_open(path, "numpy") as file:
         header = json.loads((file.metadata() or {}).get("knn-lm", "{}"))
-        tensors = file.get_tensors()
+        names = file.keys()
+        tensors = {name: file.get_tensor(name) for name in names}
     return tensors, _without_header(header, path, kind)
 
 
