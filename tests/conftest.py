@@ -53,7 +53,7 @@ def browse(browser, tmp_path):
     """Opens a page's HTML. The test fails if the page logs anything or asks for anything."""
     page, complaints, path = browser.new_page(), [], tmp_path / "page.html"
     page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
+    page.on("pageerror", lambda error: complaints.append(error.message))
     page.on("request", lambda asked: asked.url == path.as_uri() or complaints.append(asked.url))
 
     def open_page(html):
