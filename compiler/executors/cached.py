@@ -49,18 +49,6 @@ class DenseExecutor(Executor):
         self.ids += ids
         self._last = last
 
-    def _generate(self, ids: list[int], stop: int, limit: int) -> None:
-        before = len(self.ids)
-        self._consume(ids, None)
-        try:
-            for _ in range(limit):
-                self._consume(self._checked([self._prediction()]), None)
-                if self.ids[-1] == stop:
-                    break
-        except InputError:
-            self.truncate(before)
-            raise
-
     def _rewind(self) -> None:
         self._last = None
 

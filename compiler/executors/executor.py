@@ -91,9 +91,18 @@ class Executor(ABC):
     def _consume(self, ids: list[int], residuals: np.ndarray | None) -> None:
         """Appends to `self.ids`, and fills `residuals` if they are wanted."""
 
-    @abstractmethod
     def _generate(self, ids: list[int], stop: int, limit: int) -> None:
         """Appends `ids` and what follows them to `self.ids`. There is room for `limit` more."""
+        before = len(self.ids)
+        try:
+            self._consume(ids, None)
+            for _ in range(limit):
+                self._consume(self._checked([self._prediction()]), None)
+                if self.ids[-1] == stop:
+                    break
+        except ValueError:
+            self.truncate(before)
+            raise
 
     @abstractmethod
     def _rewind(self) -> None:

@@ -67,18 +67,6 @@ class SteeredExecutor(Executor):
         if residuals is not None:
             residuals[:] = self._stream[start : len(self.ids)]
 
-    def _generate(self, ids: list[int], stop: int, limit: int) -> None:
-        start = len(self.ids)
-        try:
-            self._consume(ids, None)
-            for _ in range(limit):
-                self._consume(self._checked([self._prediction()]), None)
-                if self.ids[-1] == stop:
-                    break
-        except ValueError:
-            self.truncate(start)
-            raise
-
     def _rewind(self) -> None:
         """Rows past the last token are never read."""
 

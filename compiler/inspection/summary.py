@@ -61,7 +61,7 @@ def layer_rows(circuit: Circuit, only: Iterable[str] | None = None) -> list[Row]
         return {
             label: source
             for label, source in labels.items()
-            if label[:-2] not in labels or label[-2:] != _HELPERS
+            if not (label.endswith(_HELPERS) and label.removesuffix(_HELPERS) in labels)
         }
 
     rows = []
