@@ -208,7 +208,8 @@ def _symbols(stored: dict[str, Any]) -> Symbols:
         )
         _check(len(points) == len(values), "decoder")
         forms = linear(d["form"]), linear(d["missing"])
-        return Decoder(d["kind"], *forms, float(d["error"]), points, values)
+        lowest, highest = map(int, d["bounds"])
+        return Decoder(d["kind"], *forms, float(d["error"]), points, values, (lowest, highest))
 
     def variable(v: dict[str, Any]) -> Variable:
         texts([v["name"], v["mechanism"], v["source"]])

@@ -24,7 +24,8 @@ class Decoder:
     """How to read a variable from the residual stream.
 
     A "table" is `values[i]` where the form is nearest to `points[i]`. Other kinds are the form
-    itself, or None where `missing` is set; a "float" is right to within `error`.
+    itself, or None where `missing` is set; a "float" is right to within `error`. An "int" or a
+    "bool" has the `bounds`, lowest and highest, for which its readers were built.
     """
 
     kind: Kind
@@ -33,6 +34,7 @@ class Decoder:
     error: float = 0.0
     points: tuple[float, ...] = ()
     values: tuple[Any, ...] = ()
+    bounds: tuple[int, int] = (0, 0)
 
     def __call__(self, residual: np.ndarray) -> list[Any]:
         """The value at each row of a [positions, width] array that does not include BOS."""

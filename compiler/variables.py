@@ -1,5 +1,6 @@
 """Finds where each expression of a lowered program can be read in the residual stream."""
 
+import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -82,13 +83,17 @@ def _decoder(value: Value, layout: Layout, named: bool) -> Decoder | None:
         if not (layout.holds(value.form) and layout.holds(value.missing)):
             return None
         forms = layout.linear(value.form), layout.linear(value.missing)
-        return Decoder(_KINDS[value.kind], *forms, value.form.error)
+        if not value.kind:
+            return Decoder("float", *forms, value.form.error)
+        bounds = math.ceil(value.form.lo), math.floor(value.form.hi)
+        return Decoder(_KINDS[value.kind], *forms, bounds=bounds)
     found = _coordinates(value, layout.holds)
     if found is None:
         return None
     form, points, index = found
     if value.kind and form.error < 0.25 and points.tolist() == [value.values[i] for i in index]:
-        return Decoder(_KINDS[value.kind], layout.linear(form), layout.linear(ZERO))
+        bounds = int(points.min()), int(points.max())
+        return Decoder(_KINDS[value.kind], layout.linear(form), layout.linear(ZERO), bounds=bounds)
     if len(points) > _LISTED_VALUES and not named:
         return None
     order = np.argsort(points)
@@ -98,7 +103,7 @@ def _decoder(value: Value, layout: Layout, named: bool) -> Decoder | None:
     )
 
 
-_KINDS: dict[type | None, Kind] = {bool: "bool", int: "int", None: "float"}
+_KINDS: dict[type, Kind] = {bool: "bool", int: "int"}
 
 
 def _coordinates(

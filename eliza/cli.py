@@ -115,7 +115,11 @@ def _conversations_to_verify(
     from eliza.verification import generated_conversations
 
     named = arguments.script or arguments.model
-    bot_for = cache(lambda script: options.chosen_bot(arguments, script))
+
+    @cache
+    def bot_for(script: Path | str | None) -> "eliza.Bot":
+        return options.chosen_bot(arguments, lambda: options.chosen_script(arguments, script))
+
     for path in arguments.transcripts:
         conversations: list[_Conversation] = []
         for transcript in read_transcripts(path):

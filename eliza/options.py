@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import eliza
@@ -73,13 +74,13 @@ def chosen_script(arguments: argparse.Namespace, path: Any = None) -> Any:
     )
 
 
-def chosen_bot(arguments: argparse.Namespace, path: Any = None) -> Bot:
-    """The model that was named, or else the script, compiled through the cache."""
+def chosen_bot(arguments: argparse.Namespace, load: Callable[[], Any]) -> Bot:
+    """The model that was named, or else the script from `load`, compiled through the cache."""
     from eliza.cache import cached_bot
 
     options = compile_options(arguments)
     if not arguments.model:
-        return cached_bot(chosen_script(arguments, path), **options)
+        return cached_bot(load(), **options)
     if options or arguments.null_cycling:
         raise ValueError("a model's limits and mechanisms are fixed; use --script to change them")
     return eliza.load_bot(arguments.model)
@@ -90,7 +91,7 @@ def chosen_chat(arguments: argparse.Namespace, engine: str = "sparse") -> Chat:
     if not arguments.dialogs:
         if arguments.reach is not None:
             raise ValueError("--reach needs --dialogs")
-        return chosen_bot(arguments).chat(engine)
+        return chosen_bot(arguments, lambda: chosen_script(arguments)).chat(engine)
     if arguments.model:
         raise ValueError("the dialogs' words are compiled in, so --dialogs needs --script")
     script, sizes = chosen_script(arguments), compile_options(arguments)

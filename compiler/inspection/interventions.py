@@ -32,7 +32,7 @@ class _AtPositions:
 
 @dataclass(frozen=True)
 class Set(_AtPositions):
-    """Holds a pinned variable at a value of its type. An integer's range is not checked."""
+    """Holds a pinned variable at a value within its range."""
 
     variable: str
     value: Any
@@ -48,8 +48,10 @@ class Set(_AtPositions):
         if decoder.kind == "table":
             point = decoder.points[decoder.values.index(value)] if value in decoder.values else None
         else:
-            whole = isinstance(value, int | np.integer | np.bool_)
-            point = value if whole and (decoder.kind == "int" or value in (0, 1)) else None
+            point = int(value) if isinstance(value, int | np.integer | np.bool_) else None
+            lowest, highest = decoder.bounds
+            if point is not None and not lowest <= point <= highest:
+                raise ValueError(f"`{self.variable}` is from {lowest} to {highest}, never {point}")
         if point is None:
             raise ValueError(f"`{self.variable}` never has the value {value!r}")
         weights = dict(zip(decoder.form.dimensions, decoder.form.weights, strict=True))

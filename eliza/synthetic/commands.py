@@ -11,10 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import eliza
 from compiler.commandline import Commands, OutputFile, positive
 from eliza.loading import load_script
-from eliza.options import add_compile_options, add_null_cycling, compile_options
+from eliza.options import add_compile_options, add_null_cycling, chosen_bot
 from eliza.synthetic.conversation_file import read_conversations, write_conversations
 from eliza.synthetic.counterfactual import counterfactual
 from eliza.synthetic.evaluation import evaluate
@@ -143,14 +142,8 @@ def _run(arguments: argparse.Namespace, experiment: Callable[..., Report]) -> No
         num_conversations=arguments.conversations or _SAMPLED_CONVERSATIONS,
         null_template_cycle_version=arguments.null_cycling,
     )
-    mechanisms = compile_options(arguments)
-    if not arguments.model:
-        path = arguments.script or (data.with_name(_SCRIPT_FILE) if data else "synthetic")
-        bot = eliza.compile_script(_load(path, settings), **mechanisms)
-    elif mechanisms or arguments.null_cycling:
-        raise ValueError("a model's mechanisms are fixed; use --script to compile other ones")
-    else:
-        bot = eliza.load_bot(arguments.model)
+    path = arguments.script or (data.with_name(_SCRIPT_FILE) if data else "synthetic")
+    bot = chosen_bot(arguments, lambda: _load(path, settings))
     script = _synthetic(bot.script, arguments.model)
     if data:
         conversations = islice(read_conversations(data, script), arguments.conversations)

@@ -29,6 +29,8 @@ def test_a_head_and_a_mechanism_can_be_patched_and_zeroed(sort):
     [
         (Set("key", (1, 1)), r"pin=\['key'\]"),
         (Set("rank", "x"), "never has the value"),
+        (Set("rank", -1), "from 0 to .*, never -1"),
+        (Set("rank", 1000), "from 0 to .*, never 1000"),
         (Set("rank", 0, at=3), "no position 3"),
         (Zero(head="L9.H9"), "no head"),
         (Zero("rank", head="L1.H0"), "name one"),

@@ -3,7 +3,6 @@ from types import SimpleNamespace
 
 import pytest
 
-import eliza
 from compiler.commandline import Commands
 from eliza.cli import main
 from eliza.loading import load_script
@@ -17,12 +16,12 @@ from tests.eliza.synthetic.models import interpreter_model
 def run(tmp_path, monkeypatch):
     """Runs a command line in an empty folder, with the interpreter in place of a compiled model."""
 
-    def compile_script(script, cycling="outputs"):
+    def cached_bot(script, cycling="outputs"):
         model = interpreter_model(script, reads_replies=cycling == "outputs")
         return SimpleNamespace(script=script, next_token=model)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(eliza, "compile_script", compile_script, raising=False)
+    monkeypatch.setattr("eliza.cache.cached_bot", cached_bot)
     commands = Commands("eliza", "")
     add_commands(commands)
     return lambda line: commands.run(line.split())
