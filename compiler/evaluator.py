@@ -20,8 +20,8 @@ class Evaluation:
         evaluator.evaluate = lambda child, _tokens: self._memo[id(child)][1]
 
     def __getitem__(self, expr: rasp.RASPExpr) -> Any:
-        for node in in_order(expr, self._pending_children):
-            if id(node) not in self._memo:
+        if id(expr) not in self._memo:
+            for node in in_order(expr, self._pending_children):
                 self._memo[id(node)] = node, self._step(node, self._tokens)
         return self._memo[id(expr)][1]
 

@@ -147,12 +147,13 @@ class _Checker:
     def _variable_departures(
         self, tokens: Tokens, evaluation: Evaluation, residual: np.ndarray
     ) -> Iterator[Mismatch]:
+        # Broken weights may leave NaN, which no integer decoder can round.
+        residual = np.nan_to_num(residual)
         for name, expr in self.expressions.items():
             variable = self.model.variables.get(name)
             if variable and (decoder := variable.decoder):
                 expected = list(evaluation[expr])[: len(tokens)]
-                # Broken weights may leave NaN, which no integer decoder can round.
-                actual = decoder(np.nan_to_num(residual))
+                actual = decoder(residual)
                 tolerance = decoder.error if decoder.kind == "float" else None
                 if not _agree(expected, actual, tolerance):
                     yield Mismatch(name, tokens, expected, actual)
