@@ -37,7 +37,9 @@ compile-%: install ## Compile one of them, as in `make compile-sort` or `make co
 
 verify: install ## Check every bundled program and script against plain Python (or only SCRIPT=file)
 ifndef SCRIPT
-	@for name in $$($(BIN)/raspc list --names); do $(BIN)/raspc verify $$name || exit 1; done
+	@for name in $$($(BIN)/raspc list --names); do \
+		$(BIN)/raspc verify $$name $(if $(TRIALS),--trials $(TRIALS)) || exit 1; \
+	done
 endif
 	@$(BIN)/eliza verify $(if $(SCRIPT),--script "$(SCRIPT)")
 
