@@ -49,7 +49,7 @@ def compile_rasp_to_model(
     The arguments are those of `compiler.compile_rasp_to_model`.
     """
     inputs = checked_inputs(vocab, max_seq_len, causal, compiler_bos, compiler_pad)
-    model = compiled(program, (), pin, inputs, _lower, sharpness, dense=True)
+    model = compiled(program, (), pin, inputs, _lower, sharpness)
     graph, blueprint = program_graph(program, (), pin), model.blueprint
     assert blueprint
     places, labels = zip(*_directions(graph, blueprint), strict=True)

@@ -15,7 +15,7 @@ from compiler.ir.blueprint import Blueprint, Encoding
 from compiler.lowering.compact import program as compact
 from compiler.lowering.one_hot import program as one_hot
 from compiler.model import Model
-from compiler.support import limits
+from compiler.support.memory import collector_paused
 
 Lowering = Callable[[ProgramGraph, Inputs], Blueprint]
 
@@ -63,7 +63,7 @@ def compile_rasp_to_model(
         CompileError: Exact weights cannot be built, or would be too large.
     """
     inputs = checked_inputs(vocab, max_seq_len, causal, compiler_bos, compiler_pad)
-    return compiled(program, (), pin, inputs, _lowering(encoding), sharpness, dense=True)
+    return compiled(program, (), pin, inputs, _lowering(encoding), sharpness)
 
 
 def compile_language_model(
@@ -90,11 +90,12 @@ def compile_language_model(
         notes: Anything else to save with the model, as JSON.
     """
     inputs = checked_inputs(vocab, context - 1, True, bos, None)
-    model = compiled(next_token, keep, pin, inputs, _lowering(encoding), sharpness, dense=False)
+    model = compiled(next_token, keep, pin, inputs, _lowering(encoding), sharpness)
     model.notes.update(notes or {})
     return model
 
 
+@collector_paused()
 def compiled(
     program: rasp.SOp,
     keep: Sequence[rasp.SOp],
@@ -102,9 +103,8 @@ def compiled(
     inputs: Inputs,
     lower: Lowering,
     sharpness: float | None,
-    dense: bool,
 ) -> Model:
-    """The four passes, and a check of their result. A `dense` model's padded size is limited."""
+    """The four passes, and a check of their result."""
     started = time.thread_time()
     graph = program_graph(program, keep, pin)
     blueprint = lower(graph, inputs)
@@ -113,9 +113,7 @@ def compiled(
     layers = schedule(blueprint)
     weights = emit(blueprint, layers)
 
-    if dense:
-        remedy = "use a smaller vocabulary or max_seq_len"
-        limits.require(weights.dense_parameters, limits.DENSE_PARAMETERS, "parameters", remedy)
+    inputs.require_dense_size(weights.dense_parameters)
     names, classes = symbols(blueprint, layers), blueprint.readout.classes
     model = Model(
         weights, names, inputs.tokens, inputs.bos, inputs.pad, classes, blueprint=blueprint

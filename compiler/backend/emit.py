@@ -4,6 +4,7 @@ Nothing is decided here. Each `Linear` of the blueprint becomes one column of a 
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -56,22 +57,24 @@ def _layer(blueprint: Blueprint, stage: Stage) -> Layer:
             entry = units.setdefault(form, len(units)), dimension
             writes[entry] = writes.get(entry, 0) + weight
     shape = len(units), len(blueprint.dimensions)
+    rows, columns = np.fromiter(chain.from_iterable(writes), int).reshape(-1, 2).T
     return Layer(
         heads=tuple(_head(blueprint, head, written) for head, written in stage.heads),
         mlp_in=_reading(blueprint, list(units)),
-        mlp_out=_matrix(shape, [(*entry, weight) for entry, weight in writes.items()]),
+        mlp_out=Matrix.of(shape, rows, columns, np.fromiter(writes.values(), float)),
     )
 
 
 def _head(blueprint: Blueprint, head: int, written: Sequence[int]) -> HeadWeights:
     slots, sharpness = blueprint.attentions[head].slots, blueprint.attentions[head].sharpness
     sources = [blueprint.dimensions[dimension].source for dimension in written]
-    writes = [(column, dimension, 1.0) for column, dimension in enumerate(written)]
+    count = len(written)
+    writes = np.arange(count), np.array(written, int), np.ones(count)
     return HeadWeights(
         query=_reading(blueprint, [query for query, _ in slots], sharpness),
         key=_reading(blueprint, [key for _, key in slots]),
         value=_reading(blueprint, [s.value for s in sources if isinstance(s, Attended)]),
-        output=_matrix((len(written), len(blueprint.dimensions)), writes),
+        output=Matrix.of((count, len(blueprint.dimensions)), *writes),
     )
 
 
@@ -117,12 +120,10 @@ def _position_embedding(blueprint: Blueprint) -> Matrix:
 
 
 def _reading(blueprint: Blueprint, forms: Sequence[Linear], scale: float = 1) -> Matrix:
-    entries = [(d, column, w * scale) for column, f in enumerate(forms) for d, w in f.terms()]
-    return _matrix((len(blueprint.dimensions), len(forms)), entries)
-
-
-def _matrix(shape: tuple[int, int], entries: Sequence[tuple[int, int, float]]) -> Matrix:
-    return Matrix.of(shape, *np.array(entries, float).reshape(-1, 3).T)
+    rows = np.fromiter(chain.from_iterable([form.dimensions for form in forms]), int)
+    values = np.fromiter(chain.from_iterable([form.weights for form in forms]), float)
+    columns = np.arange(len(forms)).repeat([len(form.weights) for form in forms])
+    return Matrix.of((len(blueprint.dimensions), len(forms)), rows, columns, values * scale)
 
 
 def _embedding(shape: tuple[int, int], columns: Sequence[_Column]) -> Matrix:

@@ -1,9 +1,9 @@
 """Between tokens and ids, with the interface of tracr's encoders and without importing JAX."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
+from compiler.frontend.values import is_hashable
 from compiler.support.errors import InputError
 
 
@@ -18,10 +18,8 @@ class CategoricalEncoder:
         context: int | None = None,
     ) -> None:
         self.tokens = list(tokens)
-        self.encoding_map: dict[Any, int] = {}
-        for number, token in enumerate(tokens):
-            with suppress(TypeError):  # An output may be a list, which no input is.
-                self.encoding_map[token] = number
+        # An output may be a list, which no input is.
+        self.encoding_map = {t: number for number, t in enumerate(tokens) if is_hashable(t)}
         self.vocab_size = len(self.tokens)
         self.bos_token, self.pad_token = bos_token, pad_token
         self.bos_encoding = None if bos_token is None else self.encoding_map[bos_token]

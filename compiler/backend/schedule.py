@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from compiler.ir.blueprint import (
     Attended,
@@ -46,10 +47,11 @@ class Schedule:
 
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
-    stages = min(map(scheduler.shallowest, _CAPACITIES), key=scheduler.padded_size)
-    if blueprint.encoding == "one-hot" and scheduler.padded_size(stages) > _LARGE:
+    size = cache(scheduler.padded_size)
+    stages = min(map(scheduler.shallowest, _CAPACITIES), key=size)
+    if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
-        stages = min(stages, *deeper, key=scheduler.padded_size)
+        stages = min(stages, *deeper, key=size)
     return Schedule(stages, scheduler.key_size)
 
 
@@ -109,11 +111,13 @@ class _Scheduler:
                         unit_numbers.setdefault(f, len(unit_numbers)) for f in forms
                     }
         self._job_of = job_of
+        self._all_heads = sum(len(self._split(jobs)) for jobs in self.by_head.values())
+        self._all_units = len(unit_numbers)
 
     def shallowest(self, capacity: float) -> tuple[Stage, ...]:
         """In the fewest layers, which aim at `capacity` times the mean load."""
-        head_room = math.ceil(capacity * self._head_count(self.by_head) / self.layers)
-        unit_room = capacity * self._unit_count(self.units) / self.layers
+        head_room = math.ceil(capacity * self._all_heads / self.layers)
+        unit_room = capacity * self._all_units / self.layers
         return self._run(head_room, unit_room, on_time=True)
 
     def narrowest(self, heads: int, capacity: float) -> tuple[Stage, ...]:
@@ -148,12 +152,13 @@ class _Scheduler:
             key=lambda pair: self.due[pair[1][0]],
         ):
             ready = [job for job in left if self.reads[job] <= done]
-            while time is None and ready and self._head_count({**placed, head: ready}) > room:
+            while time is None and ready and len(self._split(ready)) > room:
                 ready.pop()
             # A head runs early only if it can do all its work, so that it is not run twice.
-            spare = ready == left and self._head_count({**placed, head: ready}) <= room
+            spare = ready == left and len(self._split(ready)) <= room
             if self.due[left[0]] == time or spare or (time is None and ready):
                 placed[head] = ready
+                room -= len(self._split(ready))
         return placed
 
     def _mlp(self, time: int | None, done: set[int], room: float) -> list[int]:
@@ -176,9 +181,6 @@ class _Scheduler:
             else:
                 parts.append(self.jobs[job])
         return parts
-
-    def _head_count(self, heads: dict[int, list[int]]) -> int:
-        return sum(len(self._split(jobs)) for jobs in heads.values())
 
     def _unit_count(self, jobs: Iterable[int]) -> int:
         return len(set().union(*(self.units[job] for job in jobs)))

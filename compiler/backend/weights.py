@@ -42,7 +42,7 @@ class Matrix:
     def of(
         shape: tuple[int, int], rows: np.ndarray, columns: np.ndarray, values: np.ndarray
     ) -> "Matrix":
-        kept = np.flatnonzero(values)
+        (kept,) = values.nonzero()
         kept = kept[np.lexsort((columns[kept], rows[kept]))]
         indices = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
         return Matrix(shape, *indices, values[kept].astype(np.float32))

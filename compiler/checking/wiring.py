@@ -8,17 +8,21 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from compiler.backend.weights import HeadWeights, Layer, Matrix, Weights
 from compiler.checking.verify import Mismatch
-from compiler.ir.blueprint import Attended, Blueprint, Embedded, Marker, Rectified
+from compiler.ir.blueprint import Attended, Blueprint, Embedded, Marker, Rectified, Source
 from compiler.ir.linear import Linear
 
 # A column of a matrix, as its non-zero entries.
 Column = tuple[tuple[int, float], ...]
+# A long one, as their rows and values.
+Entries = tuple[np.ndarray, np.ndarray]
+_NO_ENTRIES = np.zeros(0, int), np.zeros(0)
 
 
 def from_parameters(params: Mapping[str, Mapping[str, Any]], like: Weights) -> Weights:
@@ -73,10 +77,10 @@ class Wiring:
         }
 
     def steps(self) -> Iterator[None]:
-        """Pauses after each sublayer."""
+        """Pauses at each column of an embedding, and at each layer."""
         blueprint, weights = self._blueprint, self._weights
         self._require("attention", blueprint.inputs.causal, weights.causal, "a causal mask")
-        self._embeddings()
+        yield from self._embeddings()
         for layer in weights.layers:
             yield
             self._settle([d for head in layer.heads for d in self._head(head)])
@@ -87,36 +91,49 @@ class Wiring:
         self._require("guards", list(map(_column, probes)), _columns(weights.probes), "the probes")
         self._readout()
 
-    def _embeddings(self) -> None:
-        inputs, weights = self._blueprint.inputs, self._weights
-        words, width = len(inputs.words), len(self._sources)
-        shapes = weights.token_embedding.shape, weights.position_embedding.shape
-        self._require(
-            "embeddings",
-            ((len(inputs.tokens), width), (inputs.length + 1, width)),
-            shapes,
-            "shapes",
-        )
-        stored = _by_column(weights.token_embedding), _by_column(weights.position_embedding)
-        for dimension, source in enumerate(self._sources):
-            tokens, positions = np.zeros(len(inputs.tokens)), np.zeros(inputs.length + 1)
-            match source:
-                case Marker(of, height):
-                    tokens[:words], tokens[words] = height * (of == "one"), height * (of == "bos")
-                case Embedded(of, rows, values):
-                    (tokens if of == "token" else positions[1:])[rows] = values
-                case Attended(_, value):
-                    # What the head writes at BOS must be cancelled there.
-                    tokens[words] = -self._blueprint.at_bos(value)
-            # Padding is masked, and need only stay finite. It does if it is a word.
-            tokens[words + 1 :] = tokens[0]
-            for expected, columns in zip((tokens, positions), stored, strict=True):
-                (rows,) = np.nonzero(expected := expected.astype(np.float32))
-                entries = (rows, expected[rows]), columns[dimension]
+    def _embeddings(self) -> Iterator[None]:
+        inputs, weights, width = self._blueprint.inputs, self._weights, len(self._sources)
+        matrices = weights.token_embedding, weights.position_embedding
+        shapes = [(len(inputs.tokens), width), (inputs.length + 1, width)]
+        self._require("embeddings", shapes, [matrix.shape for matrix in matrices], "shapes")
+        for matrix, embedded in zip(matrices, (self._at_tokens, self._at_positions), strict=True):
+            for dimension, stored in enumerate(_by_column(matrix)):
+                yield
+                rows, values = embedded(self._sources[dimension])
+                if not (len(rows) or len(stored[0])):
+                    continue
+                (kept,) = np.nonzero(values := values.astype(np.float32))
+                entries = (rows[kept], values[kept]), stored
                 if not all(map(np.array_equal, *entries)):
                     wanted, actual = (dict(np.transpose(own).tolist()) for own in entries)
                     what = f"the embedding of %{dimension}"
                     self._require(self._name(dimension), wanted, actual, what)
+
+    def _at_tokens(self, source: Source) -> Entries:
+        inputs = self._blueprint.inputs
+        bos = len(inputs.words)
+        match source:
+            case Marker("bos", height):
+                return np.array([bos]), np.array([height])
+            case Attended(_, value):
+                # What the head writes at BOS must be cancelled there.
+                return np.array([bos]), np.array([-self._blueprint.at_bos(value)])
+            case Marker("one", height):
+                rows, values = np.arange(bos), np.full(bos, height)
+            case Embedded("token", rows, values):
+                pass
+            case _:
+                return _NO_ENTRIES
+        if inputs.pad is not None and 0 in rows[:1]:
+            # Padding is masked, and need only stay finite. It does if it is the first word.
+            return np.append(rows, bos + 1), np.append(values, values[0])
+        return rows, values
+
+    @staticmethod
+    def _at_positions(source: Source) -> Entries:
+        if isinstance(source, Embedded) and source.of == "position":
+            return source.rows + 1, source.values
+        return _NO_ENTRIES
 
     def _head(self, head: HeadWeights) -> list[int]:
         slots = Counter(zip(_columns(head.query), _columns(head.key), strict=True))
@@ -235,10 +252,8 @@ def _columns(matrix: Matrix) -> list[Column]:
     return list(map(tuple, columns))
 
 
-def _by_column(matrix: Matrix) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows and the values of each column's entries."""
+def _by_column(matrix: Matrix) -> Iterator[Entries]:
     order = np.argsort(matrix.columns, kind="stable")
-    cuts = np.searchsorted(matrix.columns[order], np.arange(1, matrix.shape[1]))
-    return list(
-        zip(np.split(matrix.rows[order], cuts), np.split(matrix.values[order], cuts), strict=True)
-    )
+    cuts = np.searchsorted(matrix.columns[order], np.arange(matrix.shape[1] + 1))
+    for start, end in pairwise(cuts.tolist()):
+        yield matrix.rows[order[start:end]], matrix.values[order[start:end]]

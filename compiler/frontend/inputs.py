@@ -28,6 +28,12 @@ class Inputs:
         """Token `i` has id `i`."""
         return [*self.words, self.bos, *([] if self.pad is None else [self.pad])]
 
+    def require_dense_size(self, parameters: int) -> None:
+        """Limits the padded parameters, except of a language model, which runs sparse."""
+        if self.pad is not None:
+            remedy = "use a smaller vocabulary or max_seq_len"
+            limits.require(parameters, limits.DENSE_PARAMETERS, "parameters", remedy)
+
 
 def checked_inputs(
     vocab: Collection[Any], length: int, causal: bool, bos: str, pad: str | None
@@ -47,8 +53,8 @@ def _distinct_words(vocab: Collection[Any]) -> list[Any]:
     for word in vocab:
         if not is_hashable(word) or word != word:
             raise ValueError(f"{word!r} cannot be a token: it cannot be looked up")
-        if repr(distinct.setdefault(word, word)) != repr(word):
-            raise ValueError(f"the tokens {distinct[word]!r} and {word!r} are equal; keep one")
+        if (first := distinct.setdefault(word, word)) is not word and repr(first) != repr(word):
+            raise ValueError(f"the tokens {first!r} and {word!r} are equal; keep one")
     words = list(distinct)
     if not words:
         raise ValueError("the vocabulary is empty")

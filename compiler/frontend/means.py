@@ -9,6 +9,7 @@ It adds the selected values in order and divides by their count. For 0.1 and 0.2
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,8 @@ def possible_means(numbers: Sequence[int | float], length: int) -> Means:
         cancels = values[0] < 0 < values[-1]
         blur = (largest if cancels else np.abs(distinct) * length) * 2.0**-52
         distinct = np.unique([distinct - blur, distinct, distinct + blur, distinct.round(12)])
-    typed = [kind(mean) for kind in kinds for mean in distinct.tolist()]
+    limits.require(len(kinds) * len(distinct), limits.TABLE_ENTRIES, "possible means", _REMEDY)
+    typed = [*chain(*(distinct.tolist() if kind is float else distinct for kind in kinds))]
     return Means(typed, np.arange(len(typed)))
 
 

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import count, repeat
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from compiler.support.errors import CompileError
 
 # A function is asked again on this many of its arguments, and at least this often in all.
 _MOST_ASKED_AGAIN, _FEWEST_ASKED_AGAIN = 1024, 16
+_SCALARS = {bool, int, float, str, np.bool_, np.int64, np.float32, np.float64}
+_PLAIN = _SCALARS | {tuple}
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def _applied(function: Callable[..., Any], columns: Sequence[Sequence[Any]]) -> 
         return None if absent else function(*row)
 
     # Most functions meet only plain values and never fail, and then this is several times as fast.
-    if all(set(map(type, column)) <= {bool, int, float, str, tuple} for column in columns):
+    if all(set(map(type, column)) <= _PLAIN for column in columns):
         with suppress(Exception):
             return list(map(function, *columns))
     return list(map(attempt, repeat(applied), *columns))
@@ -63,9 +66,9 @@ def require_steady(ask: Callable[[int], Any], results: Sequence[Any]) -> None:
     _require_same([results[n] for n in asked], list(map(ask, asked)))
 
 
-def _asked_again(count: int) -> list[int]:
+def _asked_again(total: int) -> list[int]:
     """Last first."""
-    asked = range(count)[:: -1 - count // _MOST_ASKED_AGAIN]
+    asked = range(total)[:: -1 - total // _MOST_ASKED_AGAIN]
     return [*asked] * -(-_FEWEST_ASKED_AGAIN // len(asked))
 
 
@@ -117,39 +120,48 @@ def is_rankable(value: Any) -> bool:
 
 
 def is_hashable(value: Any) -> bool:
-    return not isinstance(attempt(hash, value), Fault)
+    return type(value) in _SCALARS or not isinstance(attempt(hash, value), Fault)
 
 
 def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     """Each result's number among the distinct results, and those."""
-    results = list(results)
-    kinds = set(map(type, results))
-    if kinds <= {int, str} or kinds == {bool}:
-        # These equal only their own kind, so a dictionary tells them apart as it is.
-        places = {value: n for n, value in enumerate(dict.fromkeys(results))}
-        _require_small(max(map(sys.getsizeof, places), default=0))
-        return np.fromiter(map(places.__getitem__, results), int, len(results)), list(places)
-    if kinds <= {int, float} and all(abs(value) < 2**53 for value in results if type(value) is int):
+    results = results if isinstance(results, list) else list(results)
+    objects, places = np.fromiter(results, object, len(results)), np.arange(len(results))
+    if len(kinds := set(map(type, results))) == 1:
+        firsts = _first_places(objects, *kinds)
+    else:
+        firsts, kind_of = places.copy(), np.fromiter(map(id, map(type, results)), np.uintp)
+        for kind in kinds:
+            own = places[kind_of == id(kind)]
+            firsts[own] = own[_first_places(objects[own], kind)]
+    is_first = firsts == places
+    return is_first.cumsum()[firsts] - 1, objects[is_first].tolist()
+
+
+def _first_places(values: np.ndarray, kind: type) -> np.ndarray:
+    """Where the `identity` of each object first occurs. They are of one type, and may be many."""
+    if kind in (float, np.float32, np.float64):
         # Their bits tell 0.0 from -0.0.
-        _, bits = np.unique(np.array(results, float).view(np.int64), return_inverse=True)
-        whole = np.fromiter(map(isinstance, results, repeat(int)), bool, len(results))
-        _, firsts, inverse = np.unique(2 * bits + whole, return_index=True, return_inverse=True)
-        return firsts.argsort().argsort()[inverse], [results[n] for n in np.sort(firsts).tolist()]
-    numbers: dict[Any, int] = {}
-    values: list[Any] = []
-    index = []
-    for result in results:
-        key = identity(result)
-        if key not in numbers:
-            _require_small(_bytes(result))
-            numbers[key] = len(values)
-            values.append(result)
-        index.append(numbers[key])
-    return np.array(index), values
+        bits, which = np.unique(values.astype(float).view(np.int64), return_inverse=True)
+        firsts = np.full(len(bits), len(values))
+        np.minimum.at(firsts, which, np.arange(len(values)))
+        return firsts[which]
+    seen: dict[Any, int] = {}
+    if kind in (bool, int, str, NoneType, np.bool_, np.int64):
+        firsts = np.fromiter(map(seen.setdefault, values, count()), int, len(values))
+        if kind in (int, str):
+            _require_small(max(seen, key=len if kind is str else abs))
+        return firsts
+    firsts = np.empty(len(values), int)
+    for place, value in enumerate(values):
+        firsts[place] = first = seen.setdefault(identity(value), place)
+        if first == place:
+            _require_small(value)
+    return firsts
 
 
-def _require_small(size: int) -> None:
-    limits.require(size, limits.VALUE_BYTES, "bytes in one value", "keep values small")
+def _require_small(value: Any) -> None:
+    limits.require(_bytes(value), limits.VALUE_BYTES, "bytes in one value", "keep values small")
 
 
 def _bytes(value: Any) -> int:

@@ -24,6 +24,7 @@ from compiler.lowering.forms import (
     Form,
     HeadDraft,
     Inexact,
+    are_whole,
     sums_exactly,
 )
 from compiler.support import limits
@@ -67,10 +68,10 @@ class Builder:
             remedy = "use a smaller vocabulary or max_seq_len"
             limits.require(self._embedding_weights, limits.EMBEDDING_WEIGHTS, "embeddings", remedy)
         entries = len(self.inputs.words) if of == "token" else self.length
-        ends = (values.min(), values.max()) if len(rows) else ()
+        ends = (float(values.min()), float(values.max())) if len(rows) else ()
         held = *ends, *[0] * (len(rows) < entries)
         largest = max(map(abs, held))
-        error = 0 if largest <= EXACT and (np.rint(values) == values).all() else ROUNDING * largest
+        error = 0 if largest <= EXACT and are_whole(values) else ROUNDING * largest
         source = Embedded(of, rows, values)
         return self._dimension(key, source, 0, min(held), max(held), error, Given.PARTS)
 
@@ -93,11 +94,11 @@ class Builder:
             return Form.constant(total).missing_by(error or 0)
         if error is None and not sums_exactly(kept):
             raise Inexact
-        key = tuple((form.key, weight) for form, weight in kept), error or 0
+        key = error or 0, *[(form.const, form.terms.key, weight) for form, weight in kept]
         if key not in self._dimensions:
             self._units += len(kept)
             limits.require(self._units, limits.UNITS, "ReLU units", "use fewer distinct values")
-        time = next_mlp(max(form.time for form, _ in kept))
+        time = next_mlp(max([form.terms.time for form, _ in kept]))
         return self._dimension(key, kept, time, lo, hi, error or 0, given)
 
     def head(self, slots: Sequence[tuple[Form, Form]], via: HeadDraft | None = None) -> HeadDraft:
@@ -137,6 +138,8 @@ class Builder:
     def narrowed(self, form: Form, lo: float, hi: float, given: Given) -> Form:
         """The same form, claimed to be from `lo` to `hi` if the condition `given` holds."""
         lo, hi = float(lo), float(hi)
+        if lo == form.lo and hi == form.hi:
+            return form
         if lo > form.lo or hi < form.hi:
             claim = partial(
                 Range, lo=lo, hi=hi, given=given, guards=len(self.guards), slack=form.noise

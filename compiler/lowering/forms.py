@@ -11,10 +11,11 @@ error. If `a` is from 0 to 9 and `b` from -5 to 5, then
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+
+import numpy as np
 
 from compiler.frontend.graph import Origin
 from compiler.ir.blueprint import HARD, Embedded, Marker
@@ -80,30 +81,74 @@ class Draft:
         elif isinstance(self.source, tuple):
             head, value = self.source
             forms = [value, *(form for slot in head.slots for form in slot)]
-        return frozenset(dimension for form in forms for dimension in form.terms)
+        return frozenset().union(*[form.terms for form in forms])
+
+
+class Terms(dict[Draft, float]):
+    """The weights of some dimensions, never changed. Forms that differ by a constant share them.
+
+    A partial sum can go `above` and `below` zero by so much. The dimensions' errors add up to
+    `noise`, and the sum is `whole` if they have none and the weights are integers.
+    """
+
+    __slots__ = "_key", "above", "below", "noise", "time", "whole"
+
+    def __init__(self, weights: Mapping[Draft, float]) -> None:
+        self.update(weights)
+        above = below = noise = 0.0
+        time, whole = 0, True
+        # Compiling spends more time here than anywhere, so `max` is written out.
+        for draft, weight in weights.items():
+            least, most = weight * draft.lo, weight * draft.hi
+            if weight < 0:
+                least, most = most, least
+            if most > 0:
+                above += most
+            if least < 0:
+                below -= least
+            if draft.time > time:
+                time = draft.time
+            if draft.error or weight % 1 != 0:
+                noise, whole = noise + abs(weight) * draft.error, False
+        self.above, self.below, self.noise, self.time, self.whole = above, below, noise, time, whole
+        self._key: Hashable = None
+
+    @property
+    def key(self) -> Hashable:
+        if self._key is None:
+            self._key = frozenset(self.items())
+        return self._key
+
+
+_NO_TERMS = Terms({})
 
 
 class Form:
     """A constant plus a weighted sum of dimensions, whose true value lies in [lo, hi].
 
-    `misfit` bounds how far the form would be from that value even in exact arithmetic.
+    `misfit` bounds how far the form would be from that value even in exact arithmetic, and
+    `magnitude` is the largest that any partial sum can be.
     """
 
-    def __init__(
-        self, terms: dict[Draft, float], const: float, lo: float, hi: float, misfit: float = 0
-    ) -> None:
+    __slots__ = "const", "exact", "hi", "lo", "magnitude", "misfit", "terms"
+
+    def __init__(self, terms: Terms, const: float, lo: float, hi: float, misfit: float = 0) -> None:
         self.terms = terms
         self.const = const
         self.misfit = misfit
         self.lo, self.hi = (lo, hi) if terms else (const, const)
+        above, below = terms.above, terms.below
+        above, below = (above, below - const) if const < 0 else (above + const, below)
+        self.magnitude = below if below > above else above
+        self.exact = terms.whole and not misfit and self.magnitude <= EXACT and const % 1 == 0
 
     @staticmethod
     def constant(value: float) -> Form:
-        return Form({}, value, value, value)
+        return Form(_NO_TERMS, value, value, value)
 
     @staticmethod
     def of(dimension: Draft) -> Form:
-        return Form({dimension: 1.0}, 0.0, dimension.lo, dimension.hi)
+        return Form(Terms({dimension: 1.0}), 0.0, dimension.lo, dimension.hi)
 
     @staticmethod
     def sum(forms: Iterable[Form]) -> Form:
@@ -114,7 +159,9 @@ class Form:
             misfit += form.misfit
             for dimension, weight in form.terms.items():
                 terms[dimension] = terms.get(dimension, 0) + weight
-        return Form({d: weight for d, weight in terms.items() if weight}, const, lo, hi, misfit)
+        if 0 in terms.values():
+            terms = {dimension: weight for dimension, weight in terms.items() if weight}
+        return Form(Terms(terms), const, lo, hi, misfit)
 
     def __add__(self, other: Form | float) -> Form:
         if isinstance(other, Form):
@@ -122,8 +169,11 @@ class Form:
         return Form(self.terms, self.const + other, self.lo + other, self.hi + other, self.misfit)
 
     def __mul__(self, factor: float) -> Form:
-        terms = {d: weight * factor for d, weight in self.terms.items()} if factor else {}
-        lo, hi = sorted((self.lo * factor, self.hi * factor))
+        terms = self.terms if factor else _NO_TERMS
+        if terms and factor != 1:
+            terms = Terms({dimension: weight * factor for dimension, weight in terms.items()})
+        lo, hi = self.lo * factor, self.hi * factor
+        lo, hi = (hi, lo) if hi < lo else (lo, hi)
         return Form(terms, self.const * factor, lo, hi, self.misfit * abs(factor))
 
     def __neg__(self) -> Form:
@@ -139,47 +189,30 @@ class Form:
         """The same form, standing for a value that it may miss by this much more."""
         return Form(self.terms, self.const, self.lo, self.hi, self.misfit + float(misfit))
 
-    @cached_property
-    def key(self) -> tuple[Any, ...]:
-        return self.const, *sorted((d.id, weight) for d, weight in self.terms.items())
+    @property
+    def key(self) -> Hashable:
+        return self.const, self.terms.key
 
-    @cached_property
+    @property
     def time(self) -> int:
-        return max((dimension.time for dimension in self.terms), default=0)
+        return self.terms.time
 
-    @cached_property
+    @property
     def reach(self) -> tuple[float, float]:
         """How far above and below zero a partial sum can go, without the constant."""
-        above = below = 0.0
-        for dimension, weight in self.terms.items():
-            above += max(weight * dimension.lo, weight * dimension.hi, 0)
-            below += max(-weight * dimension.lo, -weight * dimension.hi, 0)
-        return above, below
-
-    @cached_property
-    def magnitude(self) -> float:
-        """The largest that any partial sum can be."""
-        above, below = self.reach
-        return max(above + max(self.const, 0), below + max(-self.const, 0))
+        return self.terms.above, self.terms.below
 
     @property
     def fits_float32(self) -> bool:
         sizes = map(abs, [self.const, self.magnitude, *self.terms.values()])
         return all(size == 0 or SMALLEST < size < LARGEST for size in sizes)
 
-    @cached_property
-    def exact(self) -> bool:
-        whole = self.const % 1 == 0 and all(
-            weight % 1 == 0 and not dimension.error for dimension, weight in self.terms.items()
-        )
-        return whole and not self.misfit and self.magnitude <= EXACT
-
     @property
     def noise(self) -> float:
         """How far it can be from its value before float32 rounds its own sum."""
-        return self.misfit + sum(abs(weight) * draft.error for draft, weight in self.terms.items())
+        return self.misfit + self.terms.noise
 
-    @cached_property
+    @property
     def error(self) -> float:
         """A bound on how far float32 can be from the true value, in any order of summation."""
         if self.exact:
@@ -193,8 +226,17 @@ class Form:
 ZERO, ONE = Form.constant(0), Form.constant(1)
 
 
+def are_whole(numbers: np.ndarray) -> bool:
+    return not np.count_nonzero(np.rint(numbers) != numbers)
+
+
 def sums_exactly(units: Sequence[tuple[Form, float]]) -> bool:
-    above = sum(weight * max(form.hi, 0) for form, weight in units if weight > 0)
-    below = sum(-weight * max(form.hi, 0) for form, weight in units if weight < 0)
-    whole = all(form.exact and weight % 1 == 0 for form, weight in units)
-    return whole and max(above, below) <= EXACT
+    above = below = 0.0
+    for form, weight in units:
+        if not form.exact or weight % 1 != 0:
+            return False
+        if form.hi > 0 and weight > 0:
+            above += weight * form.hi
+        elif form.hi > 0:
+            below -= weight * form.hi
+    return max(above, below) <= EXACT

@@ -1,6 +1,6 @@
 """Numbers the drafts that something needs, and makes a blueprint of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from tracr.rasp import rasp
 
@@ -37,15 +37,19 @@ class Numbering:
             pending += unseen
         self.drafts = sorted(live, key=lambda draft: (draft.time > 0, draft.id))
         self._number = {draft: number for number, draft in enumerate(self.drafts, 1)}
+        self._numbered: dict[Hashable, Linear] = {}
 
     def covers(self, form: Form) -> bool:
         return self._number.keys() >= form.terms.keys()
 
     def linear(self, form: Form) -> Linear:
-        terms = sorted([(self._number[d], float(weight)) for d, weight in form.terms.items()])
-        if form.const:
-            terms.insert(0, (ONE, float(form.const)))
-        return Linear(*zip(*terms, strict=True))
+        if (key := form.terms.key) not in self._numbered:
+            terms = sorted([(self._number[d], float(weight)) for d, weight in form.terms.items()])
+            self._numbered[key] = Linear(*zip(*terms, strict=True))
+        varying = self._numbered[key]
+        if not form.const:
+            return varying
+        return Linear((ONE, *varying.dimensions), (float(form.const), *varying.weights))
 
 
 def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> list[Variable]:
@@ -67,6 +71,7 @@ def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> li
 def freeze(
     builder: Builder, numbering: Numbering, readout: Readout, variables: Sequence[Variable]
 ) -> Blueprint:
+    builder.inputs.require_dense_size(_fewest_parameters(numbering.drafts))
     linear = numbering.linear
     heads: dict[HeadDraft, int] = {}
 
@@ -102,3 +107,9 @@ def freeze(
         claims=tuple(dict.fromkeys(claims)),
         variables=tuple(variables),
     )
+
+
+def _fewest_parameters(drafts: Sequence[Draft]) -> int:
+    """Each unit reads and writes the whole width. This much is known without a schedule."""
+    sums = (draft.source for draft in drafts if isinstance(draft.source, list))
+    return 2 * len(drafts) * len({form.key for units in sums for form, _ in units})

@@ -1,10 +1,11 @@
 """Refuses work that cannot fit in memory, which would otherwise hang or be killed halfway."""
 
+import gc
 import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from compiler.support.errors import InputError
@@ -21,6 +22,18 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
             f"{what} would take {needed / 1e9:,.2f} GB of memory, and {max(free, 0) / 1e9:,.2f} GB "
             f"is free; {remedy}"
         )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that keeps nearly all it makes, which Python's collector would walk many times."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def available() -> float:

@@ -17,6 +17,7 @@ from compiler.ir.blueprint import Encoding
 from compiler.model import Model
 from compiler.support.errors import InputError
 from compiler.support.files import StrPath
+from compiler.support.memory import collector_paused
 from eliza.compiling import stored_script
 from eliza.compiling.notes import notes_of
 from eliza.compiling.options import DEFAULT_CONTEXT, DEFAULT_INPUT_WORDS, DEFAULT_TURNS, Options
@@ -46,6 +47,7 @@ class ContextFull(InputError):
         return f"{self.fault}; start a new chat, or compile with a larger context"
 
 
+@collector_paused()
 def compile_script(
     script: AnyScript,
     context: int = DEFAULT_CONTEXT,

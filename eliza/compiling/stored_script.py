@@ -1,7 +1,7 @@
 """A script as JSON, so that a model file carries the script that it was compiled from."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
 
 from eliza.language import script as keyword
@@ -21,11 +21,13 @@ _NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
 def to_json(part: Any) -> Any:
-    if is_dataclass(part):
-        return {_NAMES[type(part)]: {f.name: to_json(getattr(part, f.name)) for f in fields(part)}}
-    if isinstance(part, Mapping):
-        return {"mapping": {key: to_json(value) for key, value in part.items()}}
-    return [to_json(item) for item in part] if isinstance(part, tuple) else part
+    if isinstance(part, tuple):
+        return list(map(to_json, part))
+    if name := _NAMES.get(type(part)):
+        return {name: {f.name: to_json(getattr(part, f.name)) for f in fields(part)}}
+    if isinstance(part, str | int) or not isinstance(part, Mapping):
+        return part
+    return {"mapping": {key: to_json(value) for key, value in part.items()}}
 
 
 def from_json(stored: Any) -> Any:

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from zlib import crc32
 
@@ -96,7 +97,8 @@ def by_anchor(patterns: Mapping[int, Pattern]) -> list[dict[int, Stretch]]:
     ]
 
 
-def groups(pattern: Pattern) -> list[tuple[Place, Place]]:
+@lru_cache  # Each of a pattern's reassemblies asks.
+def groups(pattern: Pattern) -> tuple[tuple[Place, Place], ...]:
     """Where the words that each element matched begin, and where they stop."""
     origins = iter(_origins(pattern))
     edges, fixed_words = [origin := next(origins)], 0
@@ -105,7 +107,7 @@ def groups(pattern: Pattern) -> list[tuple[Place, Place]]:
             origin = next(origins)
         fixed_words += _size(element)
         edges.append(Place(origin.anchor, origin.shift + fixed_words))
-    return list(pairwise(edges))
+    return tuple(pairwise(edges))
 
 
 def _origins(pattern: Pattern) -> list[Place]:

@@ -116,7 +116,7 @@ class Prover:
     def _embedded(self, dimension: int, holds: Holds, known: Known) -> tuple[bool, bool]:
         column = self.facts.column(dimension)
         lo, hi, error = column.min(), column.max(), np.abs(column.astype(np.float32) - column).max()
-        known.whole = not (column % 1).any()
+        known.whole = bool((np.rint(column) == column).all())
         whole = holds.error or (known.whole and max(-lo, hi) <= EXACT)
         if not (inside(lo, hi, known.lo, known.hi) and error <= holds.error and whole):
             actual = f"{lo:g} to {hi:g}, within {error:.2g}"

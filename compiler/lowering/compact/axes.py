@@ -15,6 +15,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_high
 from typing import Any, Literal
 
@@ -24,7 +25,7 @@ from compiler.frontend.arithmetic import FLOAT64_ROUNDING
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
-from compiler.lowering.forms import EXACT, Form, Inexact
+from compiler.lowering.forms import EXACT, Form, Inexact, are_whole
 from compiler.support.errors import CompileError
 
 # So many entries tell which value is likely to be that of most.
@@ -58,9 +59,10 @@ class Axis:
         return self.implies(table) if self.implies else None
 
     def realize(self, function: np.ndarray, tolerance: float = 0) -> Form:
-        known = function[~np.isnan(function)]
-        lo, hi = (known.min(), known.max()) if len(known) else (0.0, 0.0)
-        form = Form.constant(float(lo)) if lo == hi else self._realize(function, tolerance)
+        lo, hi = float(np.fmin.reduce(function)), float(np.fmax.reduce(function))
+        if math.isnan(lo):
+            lo = hi = 0.0
+        form = Form.constant(lo) if lo == hi else self._realize(function, tolerance)
         return self._claimed(form, lo, hi, tolerance)
 
     def _claimed(self, form: Form, lo: float, hi: float, tolerance: float) -> Form:
@@ -88,11 +90,11 @@ class InputAxis(Axis):
             form, lo, hi = Form.constant(offset), offset, offset
         else:
             entries = values - offset
-            integers = np.clip(entries, -(2**53), 2**53).astype(np.int64)
-            whole = (integers == entries).all() and np.abs(integers).max() < 2**53
-            scale = math.copysign(np.gcd.reduce(integers) if whole else 1, entries[0])
+            lo, hi = min(float(values.min()), offset), max(float(values.max()), offset)
+            whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
+            divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
+            scale = math.copysign(divisor, entries[0])
             form = self.builder.embed_rows(self.of, rows, entries / scale) * scale + offset
-            lo, hi = min(values.min(), offset), max(values.max(), offset)
         return self._claimed(form, lo, hi, tolerance)
 
 
@@ -126,13 +128,16 @@ class ScalarAxis(Axis):
 
     def __post_init__(self) -> None:
         self.noisy = not self.form.exact
-        self._order = np.argsort(self.points, kind="stable")
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return self.points.argsort(kind="stable")
 
     def realize(self, function: np.ndarray, tolerance: float = 0) -> Form:
         if self.form.exact:
             # The value sets may list more than can occur, as after a branch that is never taken.
             in_range = (self.form.lo <= self.points) & (self.points <= self.form.hi)
-            function = np.where(in_range & (self.points % 1 == 0), function, np.nan)
+            function = np.where(in_range & (np.rint(self.points) == self.points), function, np.nan)
         return super().realize(function, tolerance)
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
@@ -149,7 +154,7 @@ class ScalarAxis(Axis):
             raise Inseparable
         if (line := self._line(points, values, tolerance)) is not None:
             return line
-        if tolerance and (self.noisy or (values % 1).any()):
+        if tolerance and (self.noisy or not are_whole(values)):
             curve = piecewise.interpolate(self.builder, self.form, points, values, tolerance)
             if curve is not None:
                 return curve
@@ -159,7 +164,7 @@ class ScalarAxis(Axis):
         if (firsts[1:] == lasts[:-1]).any():
             raise Inseparable
         # Other values become whole multiples of a power of two that is within the tolerance.
-        whole = not (levels % 1).any() and (not tolerance or np.abs(levels).max() < EXACT / 4)
+        whole = are_whole(levels) and (not tolerance or np.abs(levels).max() < EXACT / 4)
         unit = 1 if whole else piecewise.power_of_two(tolerance / 2)
         base = levels[-1]
         steps = np.round((levels - base) / unit)

@@ -22,7 +22,7 @@ from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
 from compiler.lowering.compact.axes import Axis, ScalarAxis, runs
-from compiler.lowering.forms import ROUNDING, Form, Inexact
+from compiler.lowering.forms import ROUNDING, Form, Inexact, are_whole
 from compiler.support import limits
 
 # The share is one divided by an integer, so this bounds its error relative to its own size.
@@ -46,7 +46,7 @@ class CountAxis(Axis):
             near = self._near(function)
             if near.error <= tolerance:
                 return near
-        if not (function % 1).any() and _error(function) <= _ROUNDING_SLACK:
+        if are_whole(function) and _error(function) <= _ROUNDING_SLACK:
             return self._exact(function)
         # What rises by one at each change has small weights, and says where the function is.
         firsts = np.append(True, np.diff(function) != 0)

@@ -14,6 +14,8 @@ import numpy as np
 from compiler.frontend.values import Fault, identity, interned, is_hashable
 from compiler.lowering.forms import LARGEST
 
+_FLOATS = {float, np.float64}
+
 
 class Domain(list[Any]):
     """Values that a function can tell apart, such as 1 and 1.0. It is never changed."""
@@ -26,15 +28,35 @@ class Domain(list[Any]):
     def of(results: Iterable[Any]) -> tuple[np.ndarray, Domain, list[Fault]]:
         """Each result's place among the values, and the faults, whose place is -1."""
         numbers, values = interned(results)
-        kinds, faults, kept = set(map(type, values)), [], list(range(len(values)))
-        if Fault in kinds:
+        found, faults, places = Domain(values), [], np.arange(len(values))
+        if Fault in found.kinds:
             faults = [value for value in values if isinstance(value, Fault)]
-            kept = [n for n in kept if not isinstance(values[n], Fault)]
-        if _are_numbers(kinds - {Fault}) and all(map(operator.eq, values, values)):
-            kept.sort(key=values.__getitem__)
-        places = np.full(len(values), -1)
-        places[kept] = np.arange(len(kept))
-        return places[numbers], Domain(map(values.__getitem__, kept)), faults
+            sound = np.array([not isinstance(value, Fault) for value in values])
+            found, places = Domain(itertools.compress(values, sound)), sound.cumsum() * sound - 1
+        ranks, domain = found._sorted()
+        return np.append(ranks, -1)[places][numbers], domain, faults
+
+    def _sorted(self) -> tuple[np.ndarray, Domain]:
+        """Each value's place in a domain of the same values, where numbers ascend."""
+        order = ranks = np.arange(len(self))
+        if len(self) < 2:
+            return ranks, self
+        if self.numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
+            order = self.numbers.argsort(kind="stable")
+        elif _are_numbers(self.kinds) and all(map(operator.eq, self, self)):
+            order = np.array(sorted(range(len(self)), key=self.__getitem__), int)
+        if (order == ranks).all():
+            return ranks, self
+        ranks[order] = ranks.copy()
+        domain = Domain(self.at(order))
+        domain.kinds, domain.numbers = (
+            self.kinds,
+            None if self.numbers is None else self.numbers[order],
+        )
+        return ranks, domain
+
+    def at(self, places: np.ndarray) -> list[Any]:
+        return list(map(self.__getitem__, places.tolist()))
 
     def extended(self, value: Any) -> tuple[np.ndarray, Domain]:
         """The places of these values and then of one more, among them all."""
@@ -49,6 +71,11 @@ class Domain(list[Any]):
             everything = self if place < len(self) else Domain([*self, value])
             return np.append(np.arange(len(self)), place), everything
         return Domain.of([*self, value])[:2]
+
+    @property
+    def place_type(self) -> type:
+        """A large script has thousands of tables of its tokens, which mostly have two values."""
+        return np.int8 if len(self) < 64 else int
 
     @cached_property
     def kinds(self) -> set[type]:

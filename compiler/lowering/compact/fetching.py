@@ -33,7 +33,8 @@ class FetchedAxis(Axis):
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         # A value that no accepted input fetches may still stand at a position that is not fetched.
-        function = np.where(np.isnan(function), np.nanmin(function), function)
+        if (unreached := np.isnan(function)).any():
+            function = np.where(unreached, np.nanmin(function), function)
         value = self.source.realize(function[:-1], 0.8 * tolerance)
         return fetch(self.builder, self.head, value, float(function[-1]))
 

@@ -77,10 +77,12 @@ def lower_table(keys: Table, entries: Mapping[Any, Any], default: Any) -> Table:
         code_of[key]: result for key, result in [*entries.items(), (None, None)] if key in code_of
     }
     unlisted = [default] * (len(listed) < len(code_of))
-    chosen = np.zeros(len(code_of), int)
-    chosen[list(listed)] = np.arange(len(listed)) + len(unlisted)
-    index = np.append(chosen[keys.values.codes], -1)[keys.index]
-    return Table.of(keys.axis, [*unlisted, *listed.values()], index)
+    places, values, _ = Domain.of([*unlisted, *listed.values()])
+    chosen: np.ndarray = np.full(len(code_of), places[0], values.place_type)
+    chosen[list(listed)] = places[len(unlisted) :]
+    if not keys.values.unequal:
+        chosen = chosen[keys.values.codes]
+    return Table(keys.axis, keys.by_entry(chosen, -1), values)
 
 
 def shallow(table: Table) -> Table:
@@ -106,8 +108,7 @@ def tabulated_pair(function: Function, left: Table, right: Table) -> Table:
         )
         index = np.full(len(reached), -1)
         index[reached] = numbers
-        rows, columns = np.divmod(pairs, len(right))
-        lefts, rights = [left.values[i] for i in rows], [right.values[j] for j in columns]
+        lefts, rights = left.values.at(pairs // len(right)), right.values.at(pairs % len(right))
         return Table.of(axis, results_of(function, lefts, rights), index)
     remedy = "use +, - and comparisons on integers, fewer distinct values or a shorter max_seq_len"
     limits.require(len(left) * len(right), limits.TABLE_ENTRIES, "pairs of values", remedy)

@@ -6,13 +6,14 @@ a * b         a function of the pair's code, 3a + b
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import Axis, Inseparable, ScalarAxis
 from compiler.lowering.compact.values import Table
-from compiler.lowering.forms import Form, Inexact
+from compiler.lowering.forms import Form, Inexact, are_whole
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class PairAxis(Axis):
             lines.insert(0, parts)
         for u, v in lines:
             points = np.add.outer(u, v).ravel()
-            whole = not (u % 1).any() and not (v % 1).any()
+            whole = are_whole(u) and are_whole(v)
             if np.isnan(points).any() or not (self.noisy or whole):
                 continue
             # Any error will do that is less than the gaps, which the new axis checks.
@@ -76,9 +77,11 @@ class PairAxis(Axis):
 
 def distinct_rows(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's number among the distinct rows, and where each of those first occurs."""
-    numbers: dict[bytes, int] = {}
-    rows = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in grid], float)
-    return rows, np.unique(rows, return_index=True)[1]
+    rows = np.ascontiguousarray(grid).view(f"V{grid[0].nbytes}").ravel().tolist()
+    seen: dict[bytes, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, rows, count()), int, len(rows))
+    distinct = np.fromiter(seen.values(), int)
+    return distinct.searchsorted(firsts).astype(float), distinct
 
 
 def _split(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

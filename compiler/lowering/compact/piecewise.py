@@ -12,7 +12,7 @@ With whole points, values and slopes, every term is a whole number, so float32 i
 """
 
 import math
-from bisect import insort
+from bisect import bisect
 from itertools import pairwise
 
 import numpy as np
@@ -27,6 +27,7 @@ from compiler.lowering.forms import (
     SMALLEST,
     Form,
     Inexact,
+    Units,
 )
 from compiler.support import limits
 
@@ -67,8 +68,8 @@ def staircase(builder: Builder, x: Form, points: np.ndarray, values: np.ndarray)
     if np.abs(bends) @ (points - points[0]) > 2 * EXACT:
         return _in_blocks(builder, x, points, values)
     try:
-        units = [(p - x, bend) for p, bend in zip(points.tolist(), bends.tolist(), strict=True)]
-        return builder.rectify(units, lo - values[-1], hi - values[-1], Given.LISTED) + values[-1]
+        units, last = _ramps(-x, points, bends), float(values[-1])
+        return builder.rectify(units, lo - last, hi - last, Given.LISTED) + last
     except Inexact:
         return _in_blocks(builder, x, points, values)
 
@@ -85,7 +86,7 @@ def interpolate(
     points, values = points[corners], values[corners]
     bends = _bends(points, values)
     x = builder.narrowed(x, points[0], points[-1], Given.LISTED)
-    units = [(p - x, bend) for p, bend in zip(points.tolist(), bends.tolist(), strict=True) if bend]
+    units = _ramps(-x, points, bends)
     # All units see the same error in the dimensions, which the steepest slope carries through.
     # Each rounds on its own, and so does their sum.
     inherited = x.noise
@@ -95,7 +96,7 @@ def interpolate(
         error += abs(bend) * (own + (len(units) + 1) * ROUNDING * (max(form.hi, 0) + form.error))
     if not (error <= tolerance and all(SMALLEST < abs(bend) < LARGEST for _, bend in units)):
         return None
-    result = builder.rectify(units, lo, hi, Given.LISTED, error) + values[-1]
+    result = builder.rectify(units, lo, hi, Given.LISTED, error) + float(values[-1])
     return builder.tabulated(result, x, *table) if result.error <= tolerance else None
 
 
@@ -166,14 +167,27 @@ def copied(builder: Builder, x: Form) -> Form:
     return builder.rectify([(x - x.lo, 1)], 0, x.hi - x.lo, Given.PARTS) + x.lo
 
 
+def _ramps(x: Form, shifts: np.ndarray, weights: np.ndarray) -> Units:
+    """The units `weights[i] * relu(x + shifts[i])`, less those of weight zero."""
+    pairs = zip(shifts.tolist(), weights.tolist(), strict=True)
+    return [(x + shift, weight) for shift, weight in pairs if weight]
+
+
 def _outline(points: np.ndarray, values: np.ndarray, misfit: float) -> tuple[list[int], float]:
     """A few of the points, and how far the line through them is from the others."""
     corners = [0, len(points) - 1]
+    misses, changed = np.empty(len(points)), slice(None)
     while True:
-        misses = np.abs(np.interp(points, points[corners], values[corners]) - values)
-        if misses.max() <= misfit or len(corners) == _SMOOTH_KNOTS:
-            return corners, misses.max()
-        insort(corners, int(misses.argmax()))
+        line = np.interp(points[changed], points[corners], values[corners])
+        misses[changed] = np.abs(line - values[changed])
+        worst = int(misses.argmax())
+        if misses[worst] <= misfit or len(corners) == _SMOOTH_KNOTS:
+            return corners, misses[worst]
+        place = bisect(corners, worst)
+        corners.insert(place, worst)
+        # The line moves only between the new corner's neighbours.
+        left, *_, right = points[corners[place - 1 : place + 2]]
+        changed = slice(points.searchsorted(left), points.searchsorted(right, "right"))
 
 
 def _bends(points: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -185,28 +199,25 @@ def _bends(points: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _in_blocks(builder: Builder, x: Form, points: np.ndarray, values: np.ndarray) -> Form:
     """A staircase too long to sum exactly: one layer finds the block, and only its units fire."""
     slopes = np.append(np.diff(values) / np.diff(points), 0)
-    ends = np.append(points[1:], points[-1])
     size = math.isqrt(len(points)) + 1
     while True:
-        blocks = [slice(start, start + size) for start in range(0, len(points), size)]
-        bends = [np.diff(slopes[block], prepend=0) for block in blocks]
-        largest = max(
-            abs(values[block][0]) + np.abs(bend) @ (ends[block][-1] - points[block])
-            for block, bend in zip(blocks, bends, strict=True)
-        )
-        if largest <= EXACT:
+        firsts, bends = np.arange(0, len(points), size), np.diff(slopes, prepend=0)
+        bends[firsts] = slopes[firsts]
+        block_ends = np.append(points[firsts[1:]], points[-1]).repeat(size)[: len(points)]
+        sums = np.add.reduceat(np.abs(bends) * (block_ends - points), firsts)
+        if (np.abs(values[firsts]) + sums).max() <= EXACT:
             break
         if size == 1 or len(points) > _MOST_BLOCKS * (size // 2):
             raise Inexact
         size //= 2
-    reached = [step(builder, x - points[block][0]) for block in blocks] + [Form.constant(0)]
+    reached = [step(builder, x - first) for first in points[firsts].tolist()] + [Form.constant(0)]
     off = power_of_two(points[-1] - points[0] + 1)
     units = []
-    for block, bend, (here, beyond) in zip(blocks, bends, pairwise(reached), strict=True):
+    for first, (here, beyond) in zip(firsts.tolist(), pairwise(reached), strict=True):
         inside = builder.narrowed(here - beyond, 0, 1, Given.WHOLE)
-        units.append((inside, values[block][0]))
+        units.append((inside, values[first]))
         gated = x + (inside - 1) * off
-        units += [(gated - p, b) for p, b in zip(points[block].tolist(), bend, strict=True)]
+        units += _ramps(gated, -points[first : first + size], bends[first : first + size])
     if not all(form.exact for form, _ in units):
         raise Inexact
     return builder.rectify(units, values.min(), values.max(), Given.ONE_GATE, error=0)

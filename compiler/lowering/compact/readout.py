@@ -116,6 +116,8 @@ def _classes(table: Table, vocabulary: Sequence[Any] | None) -> tuple[list[Any],
         ]:
             raise CompileError(f"it can give {strangers[0]!r}; add that to the vocabulary")
         return list(vocabulary), [places[value] for value in table.values]
+    if table.values.hashable and table.values.unequal:
+        return table.values, list(range(len(table)))
     classes: list[Any] = []
     numbers, seen = [], {}
     for value in table.values:

@@ -24,14 +24,14 @@ from compiler.frontend.arithmetic import FLOAT64_ROUNDING
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import Axis, ScalarAxis
 from compiler.lowering.compact.domains import Domain
-from compiler.lowering.forms import EXACT, SMALLEST, ZERO, Form, Inexact
+from compiler.lowering.forms import EXACT, SMALLEST, ZERO, Form, Inexact, are_whole
 from compiler.support import limits
 from compiler.support.errors import CompileError
 
 # Fractions in tables are realised this closely, relative to their size. The first leaves most of
 # the 1e-5 promised of a numerical output to the means and sums that follow.
 _PRECISIONS = 2e-6, 9e-6
-_NAN = np.array([np.nan])
+_SHORT = 256
 
 
 class Table:
@@ -64,9 +64,7 @@ class Table:
             )
         if index is None:
             return Table(axis, places, values)
-        # A large script has thousands of tables of its tokens, which mostly have two values.
-        narrow = np.append(places, -1).astype(np.int8 if len(values) < 64 else int)
-        return Table(axis, narrow.take(index), values)
+        return Table(axis, np.append(places, -1).astype(values.place_type).take(index), values)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -103,11 +101,17 @@ class Table:
         reached = (self.index >= 0) & (other.index >= 0)
         return is_function(self.index[reached], other.index[reached])
 
+    def by_entry(self, function: np.ndarray, unreached: float) -> np.ndarray:
+        """A function of the values, as one of the axis's entries."""
+        if self._in_order:
+            return function
+        return np.concatenate([function, np.array([unreached], function.dtype)]).take(self.index)
+
     def realize(self, function: Sequence[float] | np.ndarray, tolerance: float = 0) -> Form:
         """A form that is `function[i]` where the value is `values[i]`."""
         function = np.asarray(function, float)
         # Without a memo, a table that two later ones rest on is realised twice at every level.
-        key = hashlib.sha256(function.tobytes()).digest(), tolerance
+        key = _digest(function), tolerance
         if key not in self._outcomes:
             try:
                 self._outcomes[key] = self._realize(function, tolerance)
@@ -119,10 +123,15 @@ class Table:
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         with self.builder.building(self.origin):
-            form = self.axis.realize(np.concatenate([function, _NAN]).take(self.index), tolerance)
+            form = self.axis.realize(self.by_entry(function, np.nan), tolerance)
         if len(self.realized) < 4 and _all_differ(function):
             self.realized.append((function, form))
         return form
+
+    @cached_property
+    def _in_order(self) -> bool:
+        """Whether entry `e` stands for `values[e]`."""
+        return len(self) == len(self.index) and (self.index == np.arange(len(self))).all()
 
     @cached_property
     def kind(self) -> type | None:
@@ -156,7 +165,7 @@ class Table:
         size = np.abs(self.numbers).max()
         if 0 < size < SMALLEST:
             raise CompileError("its values are too small for float32; scale them up")
-        *attempts, last = [0] * (not (self.numbers % 1).any()) + [p * size for p in _PRECISIONS]
+        *attempts, last = [0] * are_whole(self.numbers) + [p * size for p in _PRECISIONS]
         for tolerance in attempts:
             with suppress(CompileError):
                 return self._number(self.realize(self.numbers, tolerance))
@@ -230,6 +239,14 @@ Value = Table | Number
 
 def constant(builder: Builder, value: Any) -> Table:
     return Table.of(ScalarAxis(builder, ZERO, np.zeros(1)), [value])
+
+
+def _digest(function: np.ndarray) -> bytes:
+    """A long function is mostly level, and where it changes is quicker to hash."""
+    if len(function) <= _SHORT:
+        return function.tobytes()
+    (ends,) = np.append(function[1:] != function[:-1], True).nonzero()
+    return hashlib.sha256(ends.tobytes() + function[ends].tobytes()).digest()
 
 
 def _all_differ(numbers: np.ndarray) -> bool:

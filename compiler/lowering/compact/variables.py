@@ -84,7 +84,7 @@ def _decoder(value: Value, numbering: Numbering, named: bool) -> Decoder | None:
     if len(points) > _LISTED_VALUES and not named:
         return None
     order = np.argsort(points)
-    values = tuple(map(value.values.__getitem__, index[order].tolist()))
+    values = tuple(value.values.at(index[order]))
     return Decoder(
         "table", numbering.linear(form), points=tuple(points[order].tolist()), values=values
     )

@@ -23,7 +23,7 @@ from compiler.frontend.inputs import Inputs
 from compiler.ir.blueprint import Embedded, Marker, next_attention, next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
-from compiler.lowering.forms import EXACT, ONE, ROUNDING, Draft, Form, HeadDraft, Units
+from compiler.lowering.forms import EXACT, ONE, ROUNDING, Draft, Form, HeadDraft, Terms, Units
 from compiler.support import limits
 
 # A sum that is meant to be whole may be off by this much, and still passes no threshold.
@@ -107,7 +107,7 @@ class Digit:
         largest = max(hi - base, base - lo)
         separately = sum(abs(weight) * dimension.error for dimension, weight in terms.items())
         inherited = min(largest * self.spread, separately)
-        return Sum(Form(terms, base, lo, hi), inherited, abs(base) + largest)
+        return Sum(Form(Terms(terms), base, lo, hi), inherited, abs(base) + largest)
 
     def among(self, values: Sequence[int]) -> Sum:
         """1 where its value is one of these."""

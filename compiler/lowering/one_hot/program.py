@@ -16,7 +16,7 @@ from compiler.ir.claims import OneHot
 from compiler.ir.linear import Linear
 from compiler.ir.variables import Decoder
 from compiler.lowering.compact.readout import NUMERICAL_TOLERANCE
-from compiler.lowering.forms import ROUNDING, ZERO, Draft, Form, Inexact
+from compiler.lowering.forms import ROUNDING, ZERO, Draft, Form, Inexact, Terms
 from compiler.lowering.freezing import Numbering, freeze, variables
 from compiler.lowering.one_hot.digits import Writer
 from compiler.lowering.one_hot.expressions import Expressions
@@ -117,7 +117,7 @@ def _decoder(variable: Variable, numbering: Numbering) -> Decoder | None:
     for place, digit in enumerate(variable.digits):
         unit, lowest = BASE ** (len(variable.digits) - 1 - place), 0 if place else spelled.top
         weights |= {d: unit * (lowest + code) for code, d in enumerate(digit.dimensions) if d}
-    places = numbering.linear(Form(dict.fromkeys(weights, 1.0), 0, 0, 1)).dimensions
+    places = numbering.linear(Form(Terms(dict.fromkeys(weights, 1.0)), 0, 0, 1)).dimensions
     form = Linear(places, tuple(float(weights[d]) for d in sorted(weights, key=lambda d: d.id)))
     digits = _digit_places(variable, numbering)
     if spelled.flag:
