@@ -5,6 +5,7 @@ python -m benchmarks.chat
 
 import argparse
 import json
+import math
 import os
 import random
 import subprocess
@@ -166,6 +167,14 @@ def verifying(path: Path, work: Workload, repeats: int) -> Iterator[Row]:
     """By the command, where workers can be forked. A short run's time is taken off, as start-up."""
     reply = work.bot.chat().reply
     turns = [{"user": text, "eliza": reply(text)} for text in work.inputs]
+    cores = os.cpu_count() or 1
+    each = math.ceil((VERIFIED[1] - VERIFIED[0]) / cores)
+
+    def chats() -> None:
+        """As long as one core's share, since the least time of a shorter job is luckier."""
+        for _ in range(each):
+            work.chat()
+
     with tempfile.TemporaryDirectory() as folder:
         jobs = []
         for count in VERIFIED:
@@ -174,12 +183,11 @@ def verifying(path: Path, work: Workload, repeats: int) -> Iterator[Row]:
             arguments = [str(ELIZA), "verify", "--script", str(path), str(file)]
             environment = os.environ | {"RASP_ELIZA_CACHE": folder}
             jobs.append(partial(output_and_peak, arguments, env=environment))
-        few, many = fastest(min(repeats, 4), *jobs)
-    (alone,), cores = fastest(repeats, work.chat), os.cpu_count() or 1
-    each = (VERIFIED[1] - VERIFIED[0]) * len(work.ids) / (many - few) / cores
-    rate = len(work.ids) / alone
+        few, many, alone = fastest(min(repeats, 5), *jobs, chats)
+    verified = (VERIFIED[1] - VERIFIED[0]) * len(work.ids) / (many - few) / cores
+    rate = each * len(work.ids) / alone
     measure = f"`eliza verify`: tokens a second on each of {cores} cores"
-    yield Row(measure, f"{each:,.0f}", f"{rate:,.0f}, one chat", each / rate)
+    yield Row(measure, f"{verified:,.0f}", f"{rate:,.0f}, one chat", verified / rate)
 
 
 def size(bot: Bot) -> Iterator[Row]:

@@ -43,7 +43,7 @@ class Matrix:
         shape: tuple[int, int], rows: np.ndarray, columns: np.ndarray, values: np.ndarray
     ) -> "Matrix":
         (kept,) = values.nonzero()
-        kept = kept[np.lexsort((columns[kept], rows[kept]))]
+        kept = kept[(rows[kept] * np.int64(shape[1]) + columns[kept]).argsort(kind="stable")]
         indices = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
         return Matrix(shape, *indices, values[kept].astype(np.float32))
 

@@ -18,7 +18,7 @@ Failure = TypeVar("Failure")
 
 # Work that is over by then would not repay the forks.
 _SECONDS_ALONE = 0.1
-_SHARES_A_WORKER = 16
+_SHARES_A_WORKER = 64
 _inherited: list[Any] = []  # In a worker, the check and the cases.
 
 

@@ -34,11 +34,15 @@ def first_disagreement(
 ) -> Disagreement | None:
     """Plays one conversation. A turn that both refuse, and that has no record, is an agreement."""
     chat, interpreter = bot.chat(engine), Interpreter(bot.script)
+    # Taking turns, each would push the other out of the processor's caches.
+    expected = [_reply(interpreter, text) for text in inputs]
     for turn, text in enumerate(inputs):
         before = len(chat.generated)
-        replies = {"interpreter": _reply(interpreter, text), "weights": _reply(chat, text)}
+        replies = {"interpreter": expected[turn], "weights": _reply(chat, text)}
         if recorded is not None:
             replies["recorded"] = recorded[turn]
+        if len({*replies.values()}) == 1:
+            continue
         said = {None if isinstance(r, ValueError) else tuple(r.split()) for r in replies.values()}
         if len(said) > 1:
             shown = {

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import Fault, identity, interned, is_hashable
+from compiler.frontend.values import FEW, Fault, identity, interned, is_hashable
 from compiler.lowering.forms import LARGEST
 
 _FLOATS = {float, np.float64}
@@ -28,32 +28,34 @@ class Domain(list[Any]):
     def of(results: Iterable[Any]) -> tuple[np.ndarray, Domain, list[Fault]]:
         """Each result's place among the values, and the faults, whose place is -1."""
         numbers, values = interned(results)
-        found, faults, places = Domain(values), [], np.arange(len(values))
+        found, faults, kept = Domain(values), [], np.arange(len(values))
         if Fault in found.kinds:
             faults = [value for value in values if isinstance(value, Fault)]
-            sound = np.array([not isinstance(value, Fault) for value in values])
-            found, places = Domain(itertools.compress(values, sound)), sound.cumsum() * sound - 1
-        ranks, domain = found._sorted()
-        return np.append(ranks, -1)[places][numbers], domain, faults
+            kept = kept[[not isinstance(value, Fault) for value in values]]
+            found = Domain(found.at(kept))
+        if (order := found._ascending()) is not None:
+            kept, found = kept[order], found._permuted(order)
+        places = np.full(len(values), -1)
+        places[kept] = np.arange(len(kept))
+        return places[numbers], found, faults
 
-    def _sorted(self) -> tuple[np.ndarray, Domain]:
-        """Each value's place in a domain of the same values, where numbers ascend."""
-        order = ranks = np.arange(len(self))
-        if len(self) < 2:
-            return ranks, self
-        if self.numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
-            order = self.numbers.argsort(kind="stable")
-        elif _are_numbers(self.kinds) and all(map(operator.eq, self, self)):
-            order = np.array(sorted(range(len(self)), key=self.__getitem__), int)
-        if (order == ranks).all():
-            return ranks, self
-        ranks[order] = ranks.copy()
+    def _ascending(self) -> np.ndarray | None:
+        """The order in which numbers ascend, and equal ones stay as they are."""
+        if len(self) < 2 or not _are_numbers(self.kinds):
+            return None
+        numbers = self.numbers if len(self) > FEW else None
+        if numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
+            return numbers.argsort(kind="stable")
+        if all(map(operator.eq, self, self)):
+            return np.array(sorted(range(len(self)), key=self.__getitem__))
+        return None
+
+    def _permuted(self, order: np.ndarray) -> Domain:
         domain = Domain(self.at(order))
-        domain.kinds, domain.numbers = (
-            self.kinds,
-            None if self.numbers is None else self.numbers[order],
-        )
-        return ranks, domain
+        domain.kinds = self.kinds
+        if len(self) > FEW and self.numbers is not None:
+            domain.numbers = self.numbers[order]
+        return domain
 
     def at(self, places: np.ndarray) -> list[Any]:
         return list(map(self.__getitem__, places.tolist()))
