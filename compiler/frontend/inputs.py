@@ -28,11 +28,11 @@ class Inputs:
         """Token `i` has id `i`."""
         return [*self.words, self.bos, *([] if self.pad is None else [self.pad])]
 
-    def require_dense_size(self, parameters: int) -> None:
+    def require_dense_size(self, count: int, what: str = "parameters") -> None:
         """Limits the padded parameters, except of a language model, which runs sparse."""
         if self.pad is not None:
             remedy = "use a smaller vocabulary or max_seq_len"
-            limits.require(parameters, limits.DENSE_PARAMETERS, "parameters", remedy)
+            limits.require(count, limits.DENSE_PARAMETERS, what, remedy)
 
 
 def checked_inputs(

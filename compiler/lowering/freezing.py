@@ -71,7 +71,7 @@ def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> li
 def freeze(
     builder: Builder, numbering: Numbering, readout: Readout, variables: Sequence[Variable]
 ) -> Blueprint:
-    builder.inputs.require_dense_size(_fewest_parameters(numbering.drafts))
+    builder.inputs.require_dense_size(_fewest_parameters(numbering.drafts), "or more parameters")
     linear = numbering.linear
     heads: dict[HeadDraft, int] = {}
 

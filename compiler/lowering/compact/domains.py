@@ -72,6 +72,9 @@ class Domain(list[Any]):
             place = self.code_of.get(value, len(self))
             everything = self if place < len(self) else Domain([*self, value])
             return np.append(np.arange(len(self)), place), everything
+        # Positions are many too, and mostly include the value.
+        if self.kinds == {type(value)} == {int} and value in self and self == sorted(self):
+            return np.append(np.arange(len(self)), self.index(value)), self
         return Domain.of([*self, value])[:2]
 
     @property

@@ -245,15 +245,15 @@ def _digest(function: np.ndarray) -> bytes:
     """A long function is mostly level, and where it changes is quicker to hash."""
     if len(function) <= _SHORT:
         return function.tobytes()
-    (ends,) = np.append(function[1:] != function[:-1], True).nonzero()
-    return hashlib.sha256(ends.tobytes() + function[ends].tobytes()).digest()
+    ends = np.append(function[1:] != function[:-1], True)
+    return hashlib.sha256(np.packbits(ends).tobytes() + function[ends].tobytes()).digest()
 
 
 def _all_differ(numbers: np.ndarray) -> bool:
     if len(set(first := numbers[:8].tolist())) < len(first):
         return False
     ordered = np.sort(numbers)
-    return bool((ordered[1:] != ordered[:-1]).all())
+    return bool((ordered[1:] > ordered[:-1]).all())
 
 
 def is_function(inputs: np.ndarray, outputs: np.ndarray) -> bool:

@@ -98,7 +98,7 @@ def _coordinates(
 ) -> tuple[Form, np.ndarray, np.ndarray] | None:
     """A live form, its possible points, and the index of the table's value at each."""
     for points, form in table.realized:
-        if alive(form) and 2 * form.error < np.diff(np.sort(points)).min(initial=np.inf):
+        if alive(form) and (form.exact or (2 * form.error < np.diff(np.sort(points))).all()):
             return form, points, np.arange(len(table))
     axis, reached = table.axis, table.index >= 0
     if isinstance(axis, CountAxis):
