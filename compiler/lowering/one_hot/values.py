@@ -37,23 +37,20 @@ class Values:
 
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = list(members)
-        classes: dict[Any, list[int]] = {}
-        for number, member in enumerate(members):
-            key = member if is_hashable(member) else (id, id(member))
-            classes.setdefault(key, []).append(number)
+        count, seen = len(members), dict[Any, int]()
+        keys = [member if is_hashable(member) else (id, id(member)) for member in members]
+        firsts = np.fromiter(map(seen.setdefault, keys, range(count)), int, count)
         # Of 2.0 and 2, the integer reads better.
-        chosen = [min(c, key=lambda n: isinstance(members[n], float)) for c in classes.values()]
-        groups = sorted(zip(chosen, classes.values(), strict=True), key=self._rank)
-        self.listed = [members[number] for number, _ in groups]
-        self.entries = np.zeros(len(members), int)
-        self.entries[[n for _, numbers in groups for n in numbers]] = [
-            entry for entry, (_, numbers) in enumerate(groups) for _ in numbers
-        ]
-
-    def _rank(self, group: tuple[int, list[int]]) -> tuple[bool, Any]:
-        """Numbers ascend, and the rest follow as they came."""
-        member = self.members[group[0]]
-        return (False, member) if is_number(member) and member == member else (True, 0)
+        is_float = np.fromiter(map(isinstance, members, itertools.repeat(float)), bool, count)
+        best = np.full(count, 2 * count)
+        np.minimum.at(best, firsts, np.arange(count) + count * is_float)
+        chosen = [members[number] for number in (best[list(seen.values())] % count).tolist()]
+        # Numbers ascend, and the rest follow as they came.
+        ranked = np.array([is_number(member) and member == member for member in chosen], bool)
+        order = sorted(np.flatnonzero(ranked).tolist(), key=chosen.__getitem__)
+        order += np.flatnonzero(~ranked).tolist()
+        self.listed = list(map(chosen.__getitem__, order))
+        self.entries = np.argsort(order)[np.unique(firsts, return_inverse=True)[1]]
 
     def __len__(self) -> int:
         return len(self.listed)
