@@ -115,6 +115,12 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+def ascending(numbers: Iterable[int | float]) -> list[int]:
+    """Their places, least first. NumPy's floats would round an integer to compare with it."""
+    plain = [float(number) if isinstance(number, float) else number for number in numbers]
+    return sorted(range(len(plain)), key=plain.__getitem__)
+
+
 def is_rankable(value: Any) -> bool:
     """Whether it is a finite number that a float holds as it is."""
     real = isinstance(value, int | float | np.integer | np.floating | np.bool_)

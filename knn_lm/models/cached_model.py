@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import haiku as hk
 import jax
@@ -19,7 +20,7 @@ _CHUNK = 16
 class CachedModel:
     def __init__(self, network: Network, params: hk.Params, rows: int) -> None:
         self._network, self._params = network, params
-        self._cache = network.empty_cache(rows)
+        self._cache, self._offsets = network.empty_cache(rows), _offsets(network, params)
 
     def read(self, tokens: Sequence[Sequence[int]]) -> Prediction:
         longest = max(1, *map(len, tokens))
@@ -31,9 +32,10 @@ class CachedModel:
                 stop = max(0, len(unread) - after)
                 counts[row] = min(size, stop)
                 chunk[row, : counts[row]] = unread[stop - counts[row] : stop]
-            prediction, self._cache = _extend(
-                self._network, self._params, chunk, counts, self._cache
+            prediction, fresh = _predict(
+                self._network, self._params, chunk, counts, self._cache, self._offsets
             )
+            self._cache = _extended(self._cache, fresh)
         return prediction
 
     def fork(self) -> "CachedModel":
@@ -43,9 +45,12 @@ class CachedModel:
         return forked
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=4)
-def _extend(
-    network: Network, params: hk.Params, tokens: jax.Array, counts: jax.Array, cache: Cache
-) -> tuple[Prediction, Cache]:
-    output, cache = network.extend(params, tokens, counts, cache)
-    return Prediction(jax.nn.softmax(output.logits), output.keys), cache
+_offsets = jax.jit(Network.offsets, static_argnums=0)
+# A program that both read the cache and wrote it would copy it, which takes half of a step.
+_extended = jax.jit(Cache.extended, donate_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _predict(network: Network, params: hk.Params, *arguments: Any) -> tuple[Prediction, Cache]:
+    output, fresh = network.chunk(params, *arguments)
+    return Prediction(jax.nn.softmax(output.logits), output.keys), fresh

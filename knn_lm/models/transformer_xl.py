@@ -29,6 +29,19 @@ class Cache(NamedTuple):
     lengths: jax.Array
     """The number of tokens that each row has read."""
 
+    def extended(self, chunk: "Cache") -> "Cache":
+        """With the first `lengths` of the keys and values of a `chunk` that follows."""
+        rows, heads, span, _ = self.keys[0].shape
+        places = jnp.arange(chunk.keys[0].shape[2])
+        # Padding is sent past the last slot, where writes are dropped.
+        slots = (self.lengths[:, None] + places) % span
+        slots = jnp.where(places < chunk.lengths[:, None], slots, span)
+        where = jnp.arange(rows)[:, None, None], jnp.arange(heads)[:, None], slots[:, None]
+        keys, values = jax.tree.map(
+            lambda old, new: old.at[where].set(new, mode="drop"), self[:2], chunk[:2]
+        )
+        return Cache(keys, values, self.lengths + chunk.lengths)
+
 
 class Output(NamedTuple):
     logits: jax.Array
@@ -56,7 +69,7 @@ class Block(hk.Module):
     def over_memory(self, hidden: jax.Array, memory: jax.Array, visible: jax.Array) -> jax.Array:
         """Attention over [memory, segment], whose keys and values are projected afresh."""
         context = self.attention_norm(jnp.concatenate([memory, hidden], axis=1))
-        for_content, by_distance = self._queries(context[:, memory.shape[1] :])
+        for_content, by_distance = self._queries(context[:, memory.shape[1] :], self.offsets())
         scores = for_content @ self._heads(self.key(context)).mT + _shift(by_distance[..., ::-1])
         return self._merged(_weights(scores, visible) @ self._heads(self.value(context)))
 
@@ -64,12 +77,13 @@ class Block(hk.Module):
         self,
         hidden: jax.Array,
         cached: tuple[jax.Array, jax.Array],
+        offsets: jax.Array,
         distances: jax.Array,
         visible: jax.Array,
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         """Attention over [cache, chunk], and the chunk's keys and values."""
         normed = self.attention_norm(hidden)
-        for_content, by_distance = self._queries(normed)
+        for_content, by_distance = self._queries(normed, offsets)
         keys, values = self._heads(self.key(normed)), self._heads(self.value(normed))
         scores = jnp.concatenate([for_content @ cached[0].mT, for_content @ keys.mT], axis=-1)
         scores += jnp.take_along_axis(by_distance, distances[:, None], axis=-1, mode="clip")
@@ -82,12 +96,15 @@ class Block(hk.Module):
         change = self.contract(jax.nn.relu(self.expand(normed)))
         return hidden + _dropped(change, self.dropout), normed
 
-    def _queries(self, normed: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def offsets(self) -> jax.Array:
+        """Each head's keys for the distances 0 to `memory`."""
+        return self._heads(self.relative(_sinusoids(self.settings))[None])[0]
+
+    def _queries(self, normed: jax.Array, offsets: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Queries for the keys, and each token's score for the distances 0 to `memory`."""
         queries = self._heads(self.query(normed))
         scale = queries.shape[-1] ** -0.5
-        relative = self._heads(self.relative(_sinusoids(self.settings))[None])[0]
-        by_distance = jnp.einsum("bhtd,hrd->bhtr", (queries + self.position_bias) * scale, relative)
+        by_distance = jnp.einsum("bhtd,hrd->bhtr", (queries + self.position_bias) * scale, offsets)
         return (queries + self.content_bias) * scale, by_distance
 
     def _heads(self, states: jax.Array) -> jax.Array:
@@ -123,8 +140,16 @@ class TransformerXL(hk.Module):
             hidden, keys = block.feed_forward(hidden + block.over_memory(hidden, earlier, visible))
         return Output(self._logits(hidden), keys), next_memory
 
-    def extend(self, tokens: jax.Array, counts: jax.Array, cache: Cache) -> tuple[Output, Cache]:
-        """Reads the first `counts` of each row's tokens, at most `memory`, and predicts one."""
+    def offsets(self) -> list[jax.Array]:
+        return [block.offsets() for block in self.blocks]
+
+    def chunk(
+        self, tokens: jax.Array, counts: jax.Array, cache: Cache, offsets: list[jax.Array]
+    ) -> tuple[Output, Cache]:
+        """Reads the first `counts` of each row's tokens, at most `memory`, and predicts one.
+
+        It returns their own keys and values, for `cache.extended`.
+        """
         span, (rows, length) = self.settings.memory, tokens.shape
         positions = cache.lengths[:, None] + jnp.arange(length)
         newest = cache.lengths[:, None] - 1
@@ -132,25 +157,17 @@ class TransformerXL(hk.Module):
         attended = jnp.concatenate([in_slots, positions], axis=1)[:, None]
         distances = positions[..., None] - attended
         visible = (attended >= 0) & (distances >= 0) & (distances <= span)
-        row = jnp.arange(rows)
-        # Padding is sent past the last slot, where writes are dropped.
-        slots = jnp.where(jnp.arange(length) < counts[:, None], positions % span, span)
-
-        def written(cached: jax.Array, fresh: jax.Array) -> jax.Array:
-            head = jnp.arange(self.settings.heads)[:, None]
-            return cached.at[row[:, None, None], head, slots[:, None]].set(fresh, mode="drop")
-
-        hidden, extended = self._embedded(tokens), Cache([], [], cache.lengths + counts)
-        for block, cached in zip(
-            self.blocks, zip(cache.keys, cache.values, strict=True), strict=True
-        ):
-            attention, fresh_keys, fresh_values = block.over_cache(
-                hidden, cached, distances, visible
+        hidden, fresh = self._embedded(tokens), Cache([], [], counts)
+        for layer, block in enumerate(self.blocks):
+            cached = cache.keys[layer], cache.values[layer]
+            attention, own_keys, own_values = block.over_cache(
+                hidden, cached, offsets[layer], distances, visible
             )
-            extended.keys.append(written(cached[0], fresh_keys))
-            extended.values.append(written(cached[1], fresh_values))
+            fresh.keys.append(own_keys)
+            fresh.values.append(own_values)
             hidden, keys = block.feed_forward(hidden + attention)
-        return Output(self._logits(hidden[row, counts - 1]), keys[row, counts - 1]), extended
+        last = jnp.arange(rows), counts - 1
+        return Output(self._logits(hidden[last]), keys[last]), fresh
 
     def _embedded(self, tokens: jax.Array) -> jax.Array:
         return _dropped(self.embedding[tokens] * self.settings.width**0.5, self.dropout)
@@ -198,10 +215,11 @@ class Network(NamedTuple):
         apply = self._transformed("segment", dropout).apply
         return apply(params, dropout_key, tokens, positions, memory)
 
-    def extend(
-        self, params: hk.Params, tokens: jax.Array, counts: jax.Array, cache: Cache
-    ) -> tuple[Output, Cache]:
-        return self._transformed("extend").apply(params, None, tokens, counts, cache)
+    def offsets(self, params: hk.Params) -> list[jax.Array]:
+        return self._transformed("offsets").apply(params, None)
+
+    def chunk(self, params: hk.Params, *arguments: Any) -> tuple[Output, Cache]:
+        return self._transformed("chunk").apply(params, None, *arguments)
 
     def _transformed(self, method: str, dropout: float = 0.0) -> hk.Transformed:
         def call(*arguments: Any) -> Any:

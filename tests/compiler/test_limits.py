@@ -1,5 +1,6 @@
 """Programs too large to build are refused within a cap on memory and on CPU time."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import pytest
 from tracr.rasp import rasp
 
 import compiler
+from compiler import driver
+from compiler.support import limits
 
 CAPPED = """
 import resource
@@ -73,3 +76,26 @@ def test_running_out_of_memory_is_not_taken_for_a_fault_of_the_input():
 
     with pytest.raises(MemoryError):
         compiler.compile_rasp_to_model(rasp.Map(hungry, rasp.tokens), "ab", 2)
+
+
+def test_the_early_refusal_of_a_large_model_spares_one_that_fits(monkeypatch):
+    same = rasp.Select(rasp.tokens, rasp.tokens, rasp.Comparison.EQ)
+    scrambled = rasp.Map(lambda n: n * n % 7, rasp.SelectorWidth(same))
+    size = compiler.compile_rasp_to_model(scrambled, "ab", 200).weights.dense_parameters
+    monkeypatch.setattr(limits, "DENSE_PARAMETERS", size)
+    compiler.compile_rasp_to_model(scrambled, "ab", 200)
+    monkeypatch.setattr(limits, "DENSE_PARAMETERS", size // 10)
+    monkeypatch.delattr(driver, "schedule")
+    with pytest.raises(compiler.CompileError, match="or more parameters exceed"):
+        compiler.compile_rasp_to_model(scrambled, "ab", 200)
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_a_refusal_leaves_the_collector_as_it_was(switch):
+    switch()
+    before = gc.isenabled()
+    with pytest.raises(compiler.CompileError):
+        compiler.compile_rasp_to_model(rasp.tokens / 0, [1], 2)
+    after = gc.isenabled()
+    gc.enable()
+    assert after == before

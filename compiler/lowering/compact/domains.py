@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import FEW, Fault, identity, interned, is_hashable
+from compiler.frontend.values import FEW, Fault, ascending, identity, interned, is_hashable
 from compiler.lowering.forms import LARGEST
 
 _FLOATS = {float, np.float64}
@@ -47,7 +47,7 @@ class Domain(list[Any]):
         if numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
             return numbers.argsort(kind="stable")
         if all(map(operator.eq, self, self)):
-            return np.array(sorted(range(len(self)), key=self.__getitem__))
+            return np.array(ascending(self))
         return None
 
     def _permuted(self, order: np.ndarray) -> Domain:

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import Fault, interned, is_hashable, is_number, results_of
+from compiler.frontend.values import Fault, ascending, interned, is_hashable, is_number, results_of
 from compiler.lowering.forms import EXACT, LARGEST, SMALLEST, Inexact
 from compiler.support import limits
 from compiler.support.errors import CompileError
@@ -47,7 +47,7 @@ class Values:
         chosen = [members[number] for number in (best[list(seen.values())] % count).tolist()]
         # Numbers ascend, and the rest follow as they came.
         ranked = np.array([is_number(member) and member == member for member in chosen], bool)
-        order = sorted(np.flatnonzero(ranked).tolist(), key=chosen.__getitem__)
+        order = np.flatnonzero(ranked)[ascending(itertools.compress(chosen, ranked))].tolist()
         order += np.flatnonzero(~ranked).tolist()
         self.listed = list(map(chosen.__getitem__, order))
         self.entries = np.argsort(order)[np.unique(firsts, return_inverse=True)[1]]
