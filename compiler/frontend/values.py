@@ -1,24 +1,19 @@
-"""Python values as tracr's evaluator treats them, and the sets of them that a variable can take."""
+"""Python values as tracr's evaluator treats them, and what a program's functions make of them."""
 
 import marshal
 import math
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, repeat
-from types import NoneType
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from compiler.support import limits
 from compiler.support.errors import CompileError
 
 # A function is asked again on this many of its arguments, and at least this often in all.
 _MOST_ASKED_AGAIN, _FEWEST_ASKED_AGAIN = 1024, 16
-# Past so many values, NumPy is quicker than a loop.
-FEW = 32
 _SCALARS = {bool, int, float, str, np.bool_, np.int64, np.float32, np.float64}
 _PLAIN = _SCALARS | {tuple}
 
@@ -129,65 +124,6 @@ def is_rankable(value: Any) -> bool:
 
 def is_hashable(value: Any) -> bool:
     return type(value) in _SCALARS or not isinstance(attempt(hash, value), Fault)
-
-
-def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Each result's number among the distinct results, and those."""
-    results = results if isinstance(results, list) else list(results)
-    if len(results) <= FEW:
-        return _by_identity(results)
-    objects, places = np.fromiter(results, object, len(results)), np.arange(len(results))
-    if len(kinds := set(map(type, results))) == 1:
-        codes = _codes(objects, *kinds)
-    else:
-        codes, kind_of = np.zeros_like(places), np.fromiter(map(id, map(type, results)), np.uintp)
-        for kind in kinds:
-            own = kind_of == id(kind)
-            codes[own] = _codes(objects[own], kind) + codes.max() + 1
-    first_of = np.full(codes.max() + 1, len(results))
-    np.minimum.at(first_of, codes, places)
-    firsts = first_of[codes]
-    is_first = firsts == places
-    return is_first.cumsum()[firsts] - 1, objects[is_first].tolist()
-
-
-def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
-    """Small numbers that are equal where the objects' `identity` is. They are all of one type."""
-    if kind in (float, np.float32, np.float64):
-        # Their bits tell 0.0 from -0.0.
-        return np.unique(objects.astype(float).view(np.int64), return_inverse=True)[1]
-    if kind in (bool, int, np.bool_, np.int64):
-        with suppress(OverflowError):
-            numbers = objects.astype(np.int64)
-            if int(numbers.max()) - int(least := numbers.min()) < 2 * len(numbers):
-                return numbers - least
-            return np.unique(numbers, return_inverse=True)[1]
-    if kind in (str, NoneType):
-        seen: dict[Any, int] = {}
-        codes = np.fromiter(map(seen.setdefault, objects, count()), int, len(objects))
-        _require_small(max(filter(None, seen), key=len, default=""))
-        return codes
-    return _by_identity(objects)[0]
-
-
-def _by_identity(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
-    numbers: dict[Any, int] = {}
-    values: list[Any] = []
-    index = []
-    for result in results:
-        index.append(numbers.setdefault(identity(result), len(values)))
-        if len(numbers) > len(values):
-            _require_small(result)
-            values.append(result)
-    return np.array(index, int), values
-
-
-def _require_small(value: Any) -> None:
-    limits.require(_bytes(value), limits.VALUE_BYTES, "bytes in one value", "keep values small")
-
-
-def _bytes(value: Any) -> int:
-    return sum(map(_bytes, value)) + 8 if isinstance(value, tuple | list) else sys.getsizeof(value)
 
 
 def identity(value: Any) -> Any:

@@ -17,7 +17,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from compiler.frontend.values import interned, truths
+from compiler.frontend.interning import interned
+from compiler.frontend.values import truths
 from compiler.ir.blueprint import next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.compact import logic

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import FEW, Fault, ascending, identity, interned, is_hashable
+from compiler.frontend.interning import FEW, interned
+from compiler.frontend.values import Fault, ascending, identity, is_hashable
 from compiler.lowering.forms import LARGEST
 
 _FLOATS = {float, np.float64}

@@ -20,7 +20,8 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.arithmetic import FLOAT64_ROUNDING
-from compiler.frontend.values import interned, is_number
+from compiler.frontend.interning import interned
+from compiler.frontend.values import is_number
 from compiler.ir.claims import Given
 from compiler.lowering.compact import thresholds
 from compiler.lowering.compact.aggregates import fetched, guard_several, lower_exists

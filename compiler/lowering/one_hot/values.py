@@ -19,7 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import Fault, ascending, interned, is_hashable, is_number, results_of
+from compiler.frontend.interning import interned
+from compiler.frontend.values import Fault, ascending, is_hashable, is_number, results_of
 from compiler.lowering.forms import EXACT, LARGEST, SMALLEST, Inexact
 from compiler.support import limits
 from compiler.support.errors import CompileError

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compiler import CompileError
-from compiler.frontend.values import FEW, Fault, interned
+from compiler.frontend.interning import FEW, interned
+from compiler.frontend.values import Fault
 from compiler.lowering.compact.domains import Domain
 
 NUMBERS = [0, 1, -1, 2**53, 2**53 + 1, 2**63, 10**400, True, False, 0.0, -0.0, 1.0, 0.5, 2.0**53]
