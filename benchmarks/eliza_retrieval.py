@@ -27,6 +27,7 @@ FOLLOW_UPS = Path(__file__).with_name("follow_ups.json")
 _TOKEN = re.compile(r"[\w']+|[.,?!]")
 # A word in under this share of the training turns is rare.
 _RARE = 0.02
+_ORDER = "Could I have a mocha please?"
 
 
 class Row(NamedTuple):
@@ -90,17 +91,28 @@ class Judge:
         return f"{len(rows)} | {retrieved:.1%} | {bleu:.1f} | {foreign:.1%} | {stitched:.1%}"
 
 
-def retrieved(
-    start: Callable[[], eliza.Chat], conversations: Sequence[Sequence[str]], first: int
-) -> str:
-    """How many turns are retrieved, counting those from the place `first` on."""
-    found = []
-    for inputs in conversations:
-        chat = start()
-        for place, text in enumerate(inputs):
-            chat.reply(text)
-            found += [not chat.generated[-1]] * (place >= first)
-    return f"{sum(found)} of {len(found)} | {sum(found) / len(found):.1%}"
+def retrieved(start: Callable[[], eliza.Chat], inputs: Sequence[str]) -> list[bool]:
+    """Whether the dialogs answer each turn of one conversation."""
+    chat, found = start(), []
+    for text in inputs:
+        chat.reply(text)
+        found.append(not chat.generated[-1])
+    return found
+
+
+def customers_turns(start: Callable[[], eliza.Chat], split: str) -> dict[str, list[bool]]:
+    samples = json.loads(FOLLOW_UPS.read_text("utf-8"))
+    visits = [retrieved(start, inputs) for inputs in samples[split]["customers"]]
+    troubles = samples[split]["troubles"]
+    return {
+        "Openings": [visit[0] for visit in visits],
+        "Follow-ups, once the dialogs have answered": [
+            found for visit in visits if any(visit) for found in visit[visit.index(True) + 1 :]
+        ],
+        "All turns after an opening": [found for visit in visits for found in visit[1:]],
+        "Troubles, after an order": [retrieved(start, [_ORDER, text])[1] for text in troubles],
+        "Troubles, as an opening": [retrieved(start, [text])[0] for text in troubles],
+    }
 
 
 def _tokenized(text: str) -> str:
@@ -136,20 +148,19 @@ def main() -> None:
         rows = list(islice(replies(chats(reach), dialogs, history == "true"), arguments.limit))
         print(f"| {reach} | {history} | {judge.scores(rows)} |", flush=True)
 
-    trials: dict[str, tuple[list[list[str]], int]] = {}
-    if arguments.follow_ups:
-        samples = json.loads(FOLLOW_UPS.read_text("utf-8"))[arguments.split]
-        customers = samples["customers"]
-        troubled = [[each[0], text] for each in customers[:3] for text in samples["troubles"]]
-        trials |= {"Follow-ups": (customers, 1), "Troubles, after an order": (troubled, 1)}
-    if arguments.transcripts:
-        transcripts = read_transcripts(arguments.transcripts)
-        trials["Transcripts"] = [[turn.user for turn in each.turns] for each in transcripts], 0
-    if trials:
+    if arguments.follow_ups or arguments.transcripts:
         print("\n| Reach | Turns | Retrieved | Share |\n|---|---|---|---|")
     for reach in arguments.reach:
-        for name, (conversations, first) in trials.items():
-            print(f"| {reach} | {name} | {retrieved(chats(reach), conversations, first)} |")
+        trials = customers_turns(chats(reach), arguments.split) if arguments.follow_ups else {}
+        if arguments.transcripts:
+            trials["Transcripts"] = [
+                found
+                for each in read_transcripts(arguments.transcripts)
+                for found in retrieved(chats(reach), [turn.user for turn in each.turns])
+            ]
+        for name, found in trials.items():
+            share = sum(found) / max(1, len(found))
+            print(f"| {reach} | {name} | {sum(found)} of {len(found)} | {share:.1%} |")
 
 
 if __name__ == "__main__":

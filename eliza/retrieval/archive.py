@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eliza.language.text import normalise
+from eliza.retrieval.subject import topics_of
 from knn_lm import Datastore, Dialog
 from knn_lm.data.dialogs import exchanges
 from knn_lm.wording import WordCounts, words_of
@@ -93,7 +94,7 @@ class Measure:
 
     def __init__(self, dialogs: Sequence[Dialog]) -> None:
         turns = [turn.text for dialog in dialogs for turn in dialog.turns]
-        self.counts = WordCounts(turns)
+        self.counts, self.topics = WordCounts(turns), topics_of(dialogs)
         self._pairs = Counter(pair for text in turns for pair in _pairs(words_of(text)))
         self._vector = lru_cache(maxsize=2**14)(self._unit_vector)
 

@@ -7,7 +7,8 @@ The first of these that holds decides:
     a reply within reach suits this conversation         the best such reply
     otherwise                                            the script
 
-A follow-up reaches further than other turns, and one that names nothing familiar less far.
+A follow-up or a request reaches further than other turns, and one that names nothing familiar
+less far.
 """
 
 import math
@@ -19,14 +20,14 @@ import numpy as np
 from eliza.retrieval import facts
 from eliza.retrieval.archive import Context, Measure, Near
 from eliza.retrieval.library import Library
-from eliza.retrieval.subject import follows_up, is_strange, raises_the_subject
+from eliza.retrieval.subject import follows_up, is_strange, raises_the_subject, requested
 from knn_lm.choice import Candidate, Choice, choose
-from knn_lm.wording import PLAIN_WORDS, WordCounts, words_of
+from knn_lm.wording import PLAIN_WORDS, singular, words_of
 
 # The squared distance within which the dialogs answer; docs/eliza-retrieval.md says how it was set.
 DEFAULT_REACH = 1.0
 # As shares of the reach.
-_FOLLOW_UP_REACH, _OFF_SUBJECT_REACH = 1.9, 0.6
+_FOLLOW_UP_REACH, _REQUEST_REACH, _OFF_SUBJECT_REACH = 1.9, 1.5, 0.6
 # An input this short, such as "Yes" or "That's right", means little without what came before.
 _BARE_WORDS = 3
 _VOTERS, _TEMPERATURE = 64, 0.22
@@ -58,13 +59,14 @@ def route(turn: Turn, library: Library, reach: float) -> Near | list[Near]:
     if any(_nearly_asks(turn, fact, near[0], library) for fact in known):
         return []
 
-    return near if reach == math.inf else _within(near, turn.context, library.measure.counts, reach)
+    return near if reach == math.inf else _within(near, turn.context, library.measure, reach)
 
 
-def _within(near: list[Near], context: Context, counts: WordCounts, reach: float) -> list[Near]:
-    said, previous, _ = context
+def _within(near: list[Near], context: Context, measure: Measure, reach: float) -> list[Near]:
+    (said, previous, _), counts = context, measure.counts
     following = bool(previous) and follows_up(said, counts)
     on_subject, named = raises_the_subject(said, counts), set(said) - PLAIN_WORDS
+    topics = requested(said, counts, measure.topics)
 
     def reaches(each: Near) -> bool:
         # A lone question and its answer have no follow-up to offer.
@@ -72,6 +74,9 @@ def _within(near: list[Near], context: Context, counts: WordCounts, reach: float
             return each.distance <= reach * _FOLLOW_UP_REACH
         if not previous and len(said) <= _BARE_WORDS and not each.stored.opens:
             return False
+        same_topic = topics and not topics.isdisjoint(map(singular, each.context.said))
+        if same_topic and each.stored.opens and not each.stored.lone:
+            return each.distance <= reach * _REQUEST_REACH
         if on_subject:
             return each.distance <= reach
         # "Do you have parking?" is near "Do you have wifi?", and has nothing to do with it.

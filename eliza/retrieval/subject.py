@@ -1,25 +1,48 @@
-"""Whether a turn stays on the subject of the dialogs that have just answered.
+"""Whether a turn is on the subject of the dialogs.
 
 No distance tells "Forget it then" from "I am depressed": both are far from all that is stored. What
 differs is that the second speaks of the user, in a word that is *strange* to the dialogs.
 
     Cancel my order      one strange word, and MY is about the order    stays
-    Can I pay now?       one strange word, and I only makes a request   stays
+    Are refills free?    a question                                     stays
     My boss shouts       about oneself, in strange words                leaves
-    Life is hard         two more strange words than familiar ones      leaves
+    It is all hopeless   a feeling                                      leaves
+    Rent keeps rising    two more strange words than familiar ones      leaves
 """
 
 from collections.abc import Sequence
 
-from knn_lm.wording import PLAIN_WORDS, WordCounts
+from knn_lm.data.dialogs import Dialog, exchanges
+from knn_lm.wording import PLAIN_WORDS, WordCounts, singular
 
 # A word in under this share of the stored turns is strange.
 _STRANGE = 0.0005
-_SHORT = 8
-_ONESELF = {"i", "i'm", "im", "i've", "me", "myself"}
+# A topic is in this share of the dialogs' openings, and in this many.
+_TOPICAL, _TOPICAL_OPENINGS = 0.005, 20
+_FRAGMENT, _SHORT = 2, 8
+
+
+def _listed(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# These lists are model-written.
+_ONESELF = _listed("i i'm im i've me myself")
 # Next to one of these, "I" or "me" asks for something.
-_ASKS_BEFORE = {"can", "could", "may", "do", "should", "give", "get", "let", "tell", "show", "for"}
-_ASKS_AFTER = {"want", "would", "will", "said", "meant", "asked", "ordered"}
+_ASKS_BEFORE = _listed("can could may do should give get let tell show send email for while")
+_ASKS_AFTER = _listed("want would will said meant asked ordered changed")
+_QUESTION_OPENERS = _listed(
+    "can could may will do does did is are any how what what's which when where who"
+)
+_COURTESIES = _listed("please thanks thank cheers bye instead")
+# With one of these, a turn tells of something and does not ask for it.
+_TELLING = _listed("is are was were he she they him her them he's she's they're")
+_FEELINGS = _listed("""
+    feel feels feeling feelings felt life sad unhappy happy lonely alone depressed miserable
+    hopeless pointless empty anxious anxiety afraid scared fear panic nervous stress stressed angry
+    ashamed guilty tired exhausted exhausting overwhelmed hurt hurts pain cry crying grief hate
+    loved worthless nightmare nightmares dream dreams sleep nobody anymore lately
+""")
 
 
 def is_strange(word: str, counts: WordCounts) -> bool:
@@ -34,9 +57,38 @@ def raises_the_subject(said: Sequence[str], counts: WordCounts) -> bool:
 
 def follows_up(said: Sequence[str], counts: WordCounts) -> bool:
     strange, familiar = _named(said, counts)
-    if strange and _speaks_of_oneself(said, counts):
+    if _names_a_feeling(said, counts) or (strange and _speaks_of_oneself(said, counts)):
         return False
-    return strange < familiar + 2 if len(said) <= _SHORT else 3 * strange <= familiar
+    if len(said) > _SHORT:
+        return 3 * strange <= familiar
+    asks = _is_question(said) or not _COURTESIES.isdisjoint(said)
+    return asks or len(said) <= _FRAGMENT or strange < familiar + 2
+
+
+def topics_of(dialogs: Sequence[Dialog]) -> frozenset[str]:
+    """What users open with, and say less often later: "latte", but not "yes". In the singular."""
+    inputs = [[said for said, _ in exchanges(dialog) if said] for dialog in dialogs]
+    first = WordCounts(text for each in inputs for text in each[:1])
+    later = WordCounts(text for each in inputs for text in each[1:])
+    least = max(_TOPICAL * first.turns, _TOPICAL_OPENINGS)
+    return frozenset(
+        singular(word)
+        for word, count in first.holding.items()
+        if word not in PLAIN_WORDS
+        and count >= least
+        and count * later.turns > later.holding[word] * first.turns
+    )
+
+
+def requested(said: Sequence[str], counts: WordCounts, topics: frozenset[str]) -> frozenset[str]:
+    """The `topics` that a turn asks for, as "latte" in "A latte for Marcus".
+
+    A question has none: a loose match may confirm an order, but it would answer another question.
+    """
+    tells = _speaks_of_oneself(said, counts) or not _TELLING.isdisjoint(said)
+    if tells or _is_question(said) or not follows_up(said, counts):
+        return frozenset()
+    return topics.intersection(map(singular, said))
 
 
 def _named(said: Sequence[str], counts: WordCounts) -> tuple[int, int]:
@@ -46,9 +98,17 @@ def _named(said: Sequence[str], counts: WordCounts) -> tuple[int, int]:
     return strange, len(named) - strange
 
 
+def _is_question(said: Sequence[str]) -> bool:
+    return not _QUESTION_OPENERS.isdisjoint(said[:1])
+
+
+def _names_a_feeling(said: Sequence[str], counts: WordCounts) -> bool:
+    return any(word in _FEELINGS and counts.is_rare(word) for word in said)
+
+
 def _speaks_of_oneself(said: Sequence[str], counts: WordCounts) -> bool:
     for before, word, after in zip(["", *said], said, [*said[1:], ""], strict=False):
-        if word == "my" and is_strange(after, counts):
+        if word == "my" and is_strange(after, counts) and before not in ("for", "changed"):
             return True
         if word in _ONESELF and before not in _ASKS_BEFORE and after not in _ASKS_AFTER:
             return True

@@ -111,6 +111,15 @@ def test_a_follow_up_stays_with_the_dialogs_and_a_trouble_does_not(bot, text, re
     assert not fresh.retrieved
 
 
+def test_a_request_for_a_topic_reaches_further_than_a_question(small_script):
+    orders = [dialog(f"{n}", "I would like a latte", "Hot?", "Yes", "Done.") for n in range(20)]
+    bot = eliza.RetrievalBot(small_script, orders, **SIZES)
+    assert bot.chat().reply("Just a latte for Marcus") == "Hot?"
+    asking = bot.chat()
+    asking.reply("Is a latte for Marcus?")
+    assert not asking.retrieved
+
+
 @pytest.mark.parametrize(
     "text", ["Where is my order 9999?", "When do you close on Tuesday?", "Where is my order?"]
 )
