@@ -20,7 +20,7 @@ from knn_lm.data.dialogs import exchanges
 from knn_lm.wording import WordCounts, words_of
 
 # How much the input, the previous reply and the conversation each count in a squared distance.
-PART_WEIGHTS = 0.54, 0.195, 0.265
+PART_WEIGHTS = 0.45, 0.195, 0.355
 _CANDIDATES = 256
 # A dialog's opening needs no context, so it may also be measured against the input alone, at this
 # cost. That lets "Do you have wifi?" find its answer in the middle of an order.

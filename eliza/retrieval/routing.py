@@ -30,9 +30,9 @@ DEFAULT_REACH = 1.0
 _FOLLOW_UP_REACH, _REQUEST_REACH, _OFF_SUBJECT_REACH = 1.9, 1.5, 0.6
 # An input this short, such as "Yes" or "That's right", means little without what came before.
 _BARE_WORDS = 3
-_VOTERS, _TEMPERATURE = 64, 0.22
+_VOTERS, _TEMPERATURE = 32, 0.22
 # A reply is not outvoted by those whose contexts are this much farther.
-_CLEAR_LEAD = 0.4
+_CLEAR_LEAD = 0.6
 # A voter's question is at least this alike to the input, as a share of the most alike.
 _LEAST_LIKENESS = 0.3
 _IDENTIFIER = re.compile(r"\d{3}")
