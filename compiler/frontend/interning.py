@@ -51,10 +51,10 @@ def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
             if int(numbers.max()) - int(least := numbers.min()) < 2 * len(numbers):
                 return numbers - least
             return np.unique(numbers, return_inverse=True)[1]
-    if kind in (str, NoneType):
+    if kind in (int, str, NoneType):
         seen: dict[Any, int] = {}
         codes = np.fromiter(map(seen.setdefault, objects, count()), int, len(objects))
-        _require_small(max(filter(None, seen), key=len, default=""))
+        _require_small(max(seen, key=kind.__sizeof__))
         return codes
     return _by_identity(objects)[0]
 

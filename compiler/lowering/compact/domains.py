@@ -42,11 +42,14 @@ class Domain(list[Any]):
 
     def _ascending(self) -> np.ndarray | None:
         """The order in which numbers ascend, and equal ones stay as they are."""
-        if len(self) < 2 or not _are_numbers(self.kinds):
+        if len(self) < 2 or not self.all_numbers:
             return None
         numbers = self.numbers if len(self) > FEW else None
         if numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
             return numbers.argsort(kind="stable")
+        if numbers is not None and self.kinds == {int}:
+            # Floats leave large integers nearly in order, which Python's sort is quick to finish.
+            return np.array(sorted(numbers.argsort().tolist(), key=self.__getitem__))
         if all(map(operator.eq, self, self)):
             return np.array(ascending(self))
         return None
@@ -86,6 +89,10 @@ class Domain(list[Any]):
     @cached_property
     def kinds(self) -> set[type]:
         return set(map(type, self))
+
+    @property
+    def all_numbers(self) -> bool:
+        return _are_numbers(self.kinds)
 
     @cached_property
     def numbers(self) -> np.ndarray | None:

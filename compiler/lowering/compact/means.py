@@ -82,6 +82,10 @@ def _separated(selection: Selection, source: Value, default: Any) -> tuple[Form,
     if isinstance(source, Number):
         number, code = source.form, source.missing
         others: list[Any] = [None] if code.hi > 0 else []
+    elif source.values.all_numbers:
+        # A table of its own, so that what it builds is credited to the mean.
+        own = Table(source.axis, source.index, source.values)
+        number, code, others = own.approximation.form, ZERO, []
     else:
         others = [value for value in source.values if not is_number(value)]
         unaveraged = np.array([not is_number(value) for value in source.values])
