@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, Self
 
@@ -96,6 +97,11 @@ class Base(ABC):
     def dialogs(self, split: str) -> Iterator[Dialog]:
         """The dialogs of a `split`: "train", "dev" or "test"."""
         return stream_dialogs(self.folder / f"{split}.jsonl")
+
+    @cached_property
+    def training_dialogs(self) -> tuple[Dialog, ...]:
+        """Read once, for all the chats that cite them."""
+        return tuple(self.dialogs("train"))
 
 
 def require_empty(folder: Path) -> None:

@@ -40,7 +40,7 @@ class Sources:
     def __init__(self, run: Base, datastore: Datastore) -> None:
         self._tokenizer, self.datastore = run.tokenizer, datastore
         held, self._added = set(datastore.dialogs), added_dialogs(run)
-        known = itertools.chain(run.dialogs("train"), self._added)
+        known = itertools.chain(run.training_dialogs, self._added)
         self._dialogs = {dialog.id: dialog for dialog in known if dialog.id in held}
 
     @functools.cached_property

@@ -55,3 +55,10 @@ def test_an_added_dialog_whose_text_is_not_kept_is_still_quoted(own_run):
     number, shard = max(datastore.shards.items())
     last_entry = (number << 32) + len(shard) - 1
     assert Sources(own_run, datastore).exchange(last_entry) == ("old", "", "Because.", "")
+
+
+def test_a_second_chat_does_not_read_the_training_dialogs_again(own_run):
+    datastore = edit_datastore(own_run, [dialog("new", "Who?", "Me.")])
+    first = Chat(own_run, datastore, WEAK).reply("Hello")
+    (own_run.folder / "train.jsonl").unlink()
+    assert Chat(own_run, datastore, WEAK).reply("Hello") == first
