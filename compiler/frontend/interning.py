@@ -54,7 +54,7 @@ def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
     if kind in (int, str, NoneType):
         seen: dict[Any, int] = {}
         codes = np.fromiter(map(seen.setdefault, objects, count()), int, len(objects))
-        _require_small(max(seen, key=kind.__sizeof__))
+        _require_small(max(seen, key=sys.getsizeof))
         return codes
     return _by_identity(objects)[0]
 
