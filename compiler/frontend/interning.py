@@ -5,7 +5,7 @@ numbers     0   1     2     0   3
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from itertools import count
 from types import NoneType
@@ -40,6 +40,13 @@ def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     return is_first.cumsum()[firsts] - 1, objects[is_first].tolist()
 
 
+def first_equals(keys: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """For each key, the place of the first that equals it; and those places, each once."""
+    seen: dict[Hashable, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, keys, count()), int)
+    return firsts, np.fromiter(seen.values(), int)
+
+
 def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
     """Small numbers that are equal where the objects' `identity` is. They are all of one type."""
     if kind in (float, np.float32, np.float64):
@@ -52,9 +59,8 @@ def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
                 return numbers - least
             return np.unique(numbers, return_inverse=True)[1]
     if kind in (int, str, NoneType):
-        seen: dict[Any, int] = {}
-        codes = np.fromiter(map(seen.setdefault, objects, count()), int, len(objects))
-        _require_small(max(seen, key=sys.getsizeof))
+        codes, distinct = first_equals(objects)
+        _require_small(max(objects[distinct], key=sys.getsizeof))
         return codes
     return _by_identity(objects)[0]
 

@@ -25,9 +25,9 @@ def to_json(part: Any) -> Any:
         return list(map(to_json, part))
     if name := _NAMES.get(type(part)):
         return {name: {f.name: to_json(getattr(part, f.name)) for f in fields(part)}}
-    if isinstance(part, str | int) or not isinstance(part, Mapping):
-        return part
-    return {"mapping": {key: to_json(value) for key, value in part.items()}}
+    if isinstance(part, Mapping):
+        return {"mapping": {key: to_json(value) for key, value in part.items()}}
+    return part
 
 
 def from_json(stored: Any) -> Any:

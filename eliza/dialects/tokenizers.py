@@ -54,15 +54,10 @@ class KeywordTokenizer:
             self._used[memory_hash(word)] -= 1
 
     def reply(self, written: Sequence[int]) -> str:
-        words = []
-        for token_id in written[-2::-1]:
-            if (token := self._tokens[token_id])[0] != "<":
-                words.append(token)
-            elif scratch.is_word(token):
-                words.append(self.spell(token_id))
-            else:
-                break
-        return " ".join(reversed(words))
+        start = len(written) - 1
+        while start and scratch.is_word(self._tokens[written[start - 1]]):
+            start -= 1
+        return " ".join(map(self.spell, written[start:-1]))
 
     def spell(self, token_id: int) -> str:
         return self._borrowers.get(token_id) or scratch.spelling(self._tokens[token_id])

@@ -44,12 +44,12 @@ class Domain(list[Any]):
         """The order in which numbers ascend, and equal ones stay as they are."""
         if len(self) < 2 or not self.all_numbers:
             return None
-        numbers = self.numbers if len(self) > FEW else None
-        if numbers is not None and (self.kinds <= _FLOATS or self.floats is not None):
-            return numbers.argsort(kind="stable")
-        if numbers is not None and self.kinds == {int}:
+        if len(self) > FEW and self.numbers is not None:
+            order = self.numbers.argsort(kind="stable")
+            if self.kinds <= _FLOATS or self.floats is not None:
+                return order
             # Floats leave large integers nearly in order, which Python's sort is quick to finish.
-            return np.array(sorted(numbers.argsort().tolist(), key=self.__getitem__))
+            return order[ascending(self.at(order))]
         if all(map(operator.eq, self, self)):
             return np.array(ascending(self))
         return None

@@ -6,10 +6,10 @@ a * b         a function of the pair's code, 3a + b
 """
 
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
+from compiler.frontend.interning import first_equals
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import Axis, Inseparable, ScalarAxis
 from compiler.lowering.compact.values import Table
@@ -78,9 +78,7 @@ class PairAxis(Axis):
 def distinct_rows(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's number among the distinct rows, and where each of those first occurs."""
     rows = np.ascontiguousarray(grid).view(f"V{grid[0].nbytes}").ravel().tolist()
-    seen: dict[bytes, int] = {}
-    firsts = np.fromiter(map(seen.setdefault, rows, count()), int, len(rows))
-    distinct = np.fromiter(seen.values(), int)
+    firsts, distinct = first_equals(rows)
     return distinct.searchsorted(firsts).astype(float), distinct
 
 

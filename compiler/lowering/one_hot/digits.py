@@ -23,7 +23,17 @@ from compiler.frontend.inputs import Inputs
 from compiler.ir.blueprint import Embedded, Marker, next_attention, next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
-from compiler.lowering.forms import EXACT, ONE, ROUNDING, Draft, Form, HeadDraft, Terms, Units
+from compiler.lowering.forms import (
+    EXACT,
+    ONE,
+    ROUNDING,
+    Draft,
+    Form,
+    HeadDraft,
+    Terms,
+    Units,
+    are_whole,
+)
 from compiler.support import limits
 
 # A sum that is meant to be whole may be off by this much, and still passes no threshold.
@@ -144,7 +154,7 @@ class Writer(Builder):
     def embedded(self, of: Literal["token", "position"], column: np.ndarray) -> Draft:
         """A dimension that holds `column[token]` or `column[position]`."""
         rows = np.flatnonzero(column)
-        exact = not (column % 1).any() and np.abs(column).max() <= EXACT
+        exact = are_whole(column) and np.abs(column).max() <= EXACT
         error = 0 if exact else ROUNDING * np.abs(column).max()
         source = Embedded(of, rows, column[rows])
         return self._new(source, 0, min(column.min(), 0), column.max(), error, Given.PARTS)

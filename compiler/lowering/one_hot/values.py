@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.interning import interned
+from compiler.frontend.interning import first_equals, interned
 from compiler.frontend.values import Fault, ascending, is_hashable, is_number, results_of
 from compiler.lowering.forms import EXACT, LARGEST, SMALLEST, Inexact
 from compiler.support import limits
@@ -38,20 +38,20 @@ class Values:
 
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = list(members)
-        count, seen = len(members), dict[Any, int]()
+        count = len(members)
         keys = [member if is_hashable(member) else (id, id(member)) for member in members]
-        firsts = np.fromiter(map(seen.setdefault, keys, range(count)), int, count)
+        firsts, distinct = first_equals(keys)
         # Of 2.0 and 2, the integer reads better.
         is_float = np.fromiter(map(isinstance, members, itertools.repeat(float)), bool, count)
         best = np.full(count, 2 * count)
         np.minimum.at(best, firsts, np.arange(count) + count * is_float)
-        chosen = [members[number] for number in (best[list(seen.values())] % count).tolist()]
+        chosen = [members[number] for number in (best[distinct] % count).tolist()]
         # Numbers ascend, and the rest follow as they came.
         ranked = np.array([is_number(member) and member == member for member in chosen], bool)
         order = np.flatnonzero(ranked)[ascending(itertools.compress(chosen, ranked))].tolist()
         order += np.flatnonzero(~ranked).tolist()
         self.listed = list(map(chosen.__getitem__, order))
-        self.entries = np.argsort(order)[np.unique(firsts, return_inverse=True)[1]]
+        self.entries = np.argsort(order)[distinct.searchsorted(firsts)]
 
     def __len__(self) -> int:
         return len(self.listed)
