@@ -26,12 +26,13 @@ def interned(results: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
     if len(results) <= FEW:
         return _by_identity(results)
     objects, places = np.fromiter(results, object, len(results)), np.arange(len(results))
-    if len(kinds := set(map(type, results))) == 1:
+    if len(kinds := [*set(map(type, results))]) == 1:
         codes = _codes(objects, *kinds)
     else:
-        codes, kind_of = np.zeros_like(places), np.fromiter(map(id, map(type, results)), np.uintp)
-        for kind in kinds:
-            own = kind_of == id(kind)
+        codes = np.zeros_like(places)
+        kind_of = np.fromiter(map(kinds.index, map(type, results)), int, len(results))
+        for number, kind in enumerate(kinds):
+            own = kind_of == number
             codes[own] = _codes(objects[own], kind) + codes.max() + 1
     first_of = np.full(codes.max() + 1, len(results))
     np.minimum.at(first_of, codes, places)
@@ -58,6 +59,12 @@ def _codes(objects: np.ndarray, kind: type) -> np.ndarray:
             if int(numbers.max()) - int(least := numbers.min()) < 2 * len(numbers):
                 return numbers - least
             return np.unique(numbers, return_inverse=True)[1]
+        with suppress(OverflowError):
+            # Larger integers mostly differ as floats too, and those sort faster than they hash.
+            _, firsts, codes = np.unique(objects.astype(float), True, True)
+            others = objects != objects[firsts[codes]]
+            codes[others] = len(firsts) + first_equals(objects[others])[0]
+            return codes
     if kind in (int, str, NoneType):
         codes, distinct = first_equals(objects)
         _require_small(max(objects[distinct], key=sys.getsizeof))

@@ -15,8 +15,6 @@ from compiler.frontend.interning import FEW, interned
 from compiler.frontend.values import Fault, ascending, identity, is_hashable
 from compiler.lowering.forms import LARGEST
 
-_FLOATS = {float, np.float64}
-
 
 class Domain(list[Any]):
     """Values that a function can tell apart, such as 1 and 1.0. It is never changed."""
@@ -46,16 +44,19 @@ class Domain(list[Any]):
             return None
         if len(self) > FEW and self.numbers is not None:
             order = self.numbers.argsort(kind="stable")
-            if self.kinds <= _FLOATS or self.floats is not None:
+            if int not in self.kinds or self.floats is not None:
                 return order
-            # Floats leave large integers nearly in order, which Python's sort is quick to finish.
-            return order[ascending(self.at(order))]
+            # Large integers that round to one float are put in order exactly.
+            same = np.diff(self.numbers[order]) == 0
+            tied = np.append(same, False) | np.append(False, same)
+            order[tied] = order[tied][ascending(self.at(order[tied]))]
+            return order
         if all(map(operator.eq, self, self)):
             return np.array(ascending(self))
         return None
 
     def _permuted(self, order: np.ndarray) -> Domain:
-        domain = Domain(self.at(order))
+        domain = Domain(map(self.__getitem__, order.tolist()))
         domain.kinds = self.kinds
         if len(self) > FEW and self.numbers is not None:
             domain.numbers = self.numbers[order]
@@ -130,8 +131,8 @@ class Domain(list[Any]):
 
     @property
     def unequal(self) -> bool:
-        """Whether no two are equal."""
-        return len(self.code_of) == len(self)
+        """Whether no two are equal. Integers that can be told apart never are."""
+        return self.kinds == {int} or len(self.code_of) == len(self)
 
 
 def _are_numbers(kinds: set[type]) -> bool:

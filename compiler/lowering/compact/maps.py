@@ -113,10 +113,11 @@ def tabulated_pair(function: Function, left: Table, right: Table) -> Table:
     remedy = "use +, - and comparisons on integers, fewer distinct values or a shorter max_seq_len"
     limits.require(len(left) * len(right), limits.TABLE_ENTRIES, "pairs of values", remedy)
     lefts = [value for value in left.values for _ in right.values]
-    results = Domain(results_of(function, lefts, right.values * len(left)))
-    axis = PairAxis(left.builder, left, right, results.floats)
-    table = Table.of(axis, results)
-    rows, columns = np.divmod(np.arange(len(results)), len(right))
+    axis = PairAxis(left.builder, left, right)
+    table = Table.of(axis, results_of(function, lefts, right.values * len(left)))
+    if table.values.floats is not None and table.index.min() >= 0:
+        axis.results = table.values.floats[table.index]
+    rows, columns = np.divmod(np.arange(len(lefts)), len(right))
     table.distinct = (left.distinct and is_function(table.index, rows)) or (
         right.distinct and is_function(table.index, columns)
     )

@@ -142,5 +142,5 @@ class _CountedAxis(Axis):
         heights = Number(self.builder, tally.heights(), int).table
         grid = np.full((self.builder.length + 1, most + 1), np.nan)
         grid[self.counts, (self.sums - tally.lo * self.counts).astype(int)] = function
-        pairs = PairAxis(self.builder, width, heights, None)
+        pairs = PairAxis(self.builder, width, heights)
         return pairs.realize(grid[np.ix_(width.values, heights.values)].ravel(), tolerance)

@@ -24,7 +24,7 @@ class PairAxis(Axis):
     left: Table
     right: Table
     # The function that the pair was made for, if its results are numbers.
-    results: np.ndarray | None
+    results: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.noisy = self.left.axis.noisy or self.right.axis.noisy

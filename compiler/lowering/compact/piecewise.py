@@ -60,7 +60,8 @@ def staircase(builder: Builder, x: Form, points: np.ndarray, values: np.ndarray)
     points = np.insert(points, uneven + 1, points[uneven] + 1)
     values = np.insert(values, uneven + 1, values[uneven + 1])
     bends = _bends(points, values)
-    corners = np.union1d(np.flatnonzero(bends), [0, len(points) - 1])
+    corners = bends != 0
+    corners[[0, -1]] = True
     points, values, bends = points[corners], values[corners], bends[corners]
     limits.require(len(points), limits.STEPS, "steps in one function", "use fewer distinct values")
     x = builder.narrowed(x, points[0], points[-1], Given.LISTED)
@@ -78,6 +79,8 @@ def interpolate(
     builder: Builder, x: Form, points: np.ndarray, values: np.ndarray, tolerance: float
 ) -> Form | None:
     """Nearly `values[i]` where `x` is nearly `points[i]`, if `tolerance` allows."""
+    if _fewest_corners(points, values, tolerance / 8) > _SMOOTH_KNOTS:
+        return None
     corners, misfit = _outline(points, values, tolerance / 8)
     if misfit > tolerance / 8:
         return None
@@ -171,6 +174,16 @@ def _ramps(x: Form, shifts: np.ndarray, weights: np.ndarray) -> Units:
     """The units `weights[i] * relu(x + shifts[i])`, less those of weight zero."""
     pairs = zip(shifts.tolist(), weights.tolist(), strict=True)
     return [(x + shift, weight) for shift, weight in pairs if weight]
+
+
+def _fewest_corners(points: np.ndarray, values: np.ndarray, misfit: float) -> int:
+    """How many corners an outline needs at least, from a sample of the points.
+
+    It must turn between any two of them whose chord misses one between by twice the `misfit`.
+    """
+    stride = len(points) // (16 * _SMOOTH_KNOTS) + 1
+    x, y = points[::stride], values[::stride]
+    return int((np.abs(np.interp(x[1::2], x[::2], y[::2]) - y[1::2]) > 2 * misfit).sum())
 
 
 def _outline(points: np.ndarray, values: np.ndarray, misfit: float) -> tuple[list[int], float]:

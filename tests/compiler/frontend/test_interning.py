@@ -11,7 +11,7 @@ from compiler.frontend.values import Fault
 from compiler.lowering.compact.domains import Domain
 
 NUMBERS = [0, 1, -1, 2**53, 2**53 + 1, 2**63, 10**400, True, False, 0.0, -0.0, 1.0, 0.5, 2.0**53]
-NUMBERS += [np.float64(1), np.float64(-0.0), 1e30]
+NUMBERS += [np.float64(1), np.float64(-0.0), 1e30, 2**63 + 1, 2**70]
 OTHERS = [None, "", "1", "a", (1,), (1.0,), np.int64(1), np.float32(1), np.True_, Fault("no")]
 
 
