@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -63,8 +63,11 @@ class Base(ABC):
 
     folder: Path
     tokenizer: DialogTokenizer
-    rows: ClassVar[int] = 16
-    """How many conversations it is quickest to write at once."""
+
+    @property
+    def rows(self) -> int:
+        """How many conversations to write at once. One that has ended costs little."""
+        return 64
 
     @property
     @abstractmethod

@@ -15,34 +15,70 @@ from knn_lm.models.transformer_xl import Cache, Network
 
 # Prompts are read in chunks of one size and replies a token at a time: two shapes to compile.
 _CHUNK = 16
+# With fewer rows than this, a step is no quicker: it waits for the weights.
+_FEWEST_ROWS = 8
 
 
 class CachedModel:
+    """The batch is halved whenever half of it has nothing to read, and restored when it has.
+
+    reading     rows in the cache     set aside
+    0 1 2 3     0 1 2 3
+    . 1 . 3     1 3                   0 1 2 3, as they were
+    . . . 3     3                     that, and 1 3
+    """
+
     def __init__(self, network: Network, params: hk.Params, rows: int) -> None:
         self._network, self._params = network, params
         self._cache, self._offsets = network.empty_cache(rows), _offsets(network, params)
+        self._rows = list(range(rows))
+        self._set_aside: tuple[tuple[list[int], Cache], ...] = ()
 
     def read(self, tokens: Sequence[Sequence[int]]) -> Prediction:
-        longest = max(1, *map(len, tokens))
-        size = 1 if longest == 1 else min(_CHUNK, self._network.settings.memory)
-        # Chunks are counted from each row's end, so that the last one predicts for every row.
-        for after in reversed(range(0, longest, size)):
-            chunk, counts = np.zeros((len(tokens), size), np.int32), np.zeros(len(tokens), np.int32)
-            for row, unread in enumerate(tokens):
-                stop = max(0, len(unread) - after)
-                counts[row] = min(size, stop)
-                chunk[row, : counts[row]] = unread[stop - counts[row] : stop]
-            prediction, fresh = _predict(
-                self._network, self._params, chunk, counts, self._cache, self._offsets
+        network, longest = self._network, max(map(len, tokens))
+        size = 1 if longest <= 1 else min(_CHUNK, network.settings.memory)
+        widths = network.vocabulary, network.settings.width
+        probabilities, keys = (np.zeros((len(tokens), width), np.float32) for width in widths)
+        for start in range(0, longest, size):
+            self._hold({row for row, unread in enumerate(tokens) if len(unread) > start})
+            parts = [tokens[row][start : start + size] for row in self._rows]
+            counts = np.array(list(map(len, parts)), np.int32)
+            chunk = np.array([[*part, *[0] * (size - len(part))] for part in parts], np.int32)
+            found, fresh = _predict(
+                network, self._params, chunk, counts, self._cache, self._offsets
             )
             self._cache = _extended(self._cache, fresh)
-        return prediction
+            rows = np.array(self._rows)[counts > 0]
+            probabilities[rows], keys[rows] = (np.asarray(array)[counts > 0] for array in found)
+        return Prediction(probabilities, keys)
 
     def fork(self) -> "CachedModel":
         """An independent copy, to write a reply that this one should not remember."""
         forked = copy.copy(self)
         forked._cache = jax.tree.map(jnp.copy, self._cache)
         return forked
+
+    def _hold(self, reading: set[int]) -> None:
+        """Leaves these rows in the cache, and few others."""
+        while not reading.issubset(self._rows):
+            (rows, cache), self._set_aside = self._set_aside[-1], self._set_aside[:-1]
+            self._cache = _replaced(cache, np.searchsorted(rows, self._rows), self._cache)
+            self._rows = rows
+        while (half := len(self._rows) // 2) >= max(len(reading), _FEWEST_ROWS):
+            self._set_aside += ((self._rows, self._cache),)
+            kept = sorted(sorted(self._rows, key=lambda row: row not in reading)[:half])
+            self._cache = _taken(self._cache, np.searchsorted(self._rows, kept))
+            self._rows = kept
+
+
+@jax.jit
+def _taken(cache: Cache, places: np.ndarray) -> Cache:
+    return jax.tree.map(lambda array: array[places], cache)
+
+
+@jax.jit
+def _replaced(cache: Cache, places: np.ndarray, part: Cache) -> Cache:
+    return jax.tree.map(lambda old, new: old.at[places].set(new), cache, part)
 
 
 _offsets = jax.jit(Network.offsets, static_argnums=0)

@@ -28,6 +28,8 @@ TOKENIZER = "tokenizer.model"
 CHECKPOINT = "checkpoint.safetensors"
 # Written last: a run without it is unfinished, and does not load.
 WEIGHTS = "model.safetensors"
+# With more cached keys than this in a row, a full batch and its forks would take gigabytes.
+_SMALL_CACHE = 2**18
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,12 @@ class Run(Base):
         for weights in jax.tree.leaves(self.params):
             hashed.update(np.asarray(weights).tobytes())
         return hashed.hexdigest()
+
+    @property
+    def rows(self) -> int:
+        settings = self.network.settings
+        is_small = settings.layers * settings.memory * settings.width <= _SMALL_CACHE
+        return super().rows if is_small else 16
 
     @property
     def key_scale(self) -> float:

@@ -44,8 +44,6 @@ class Record:
 class PretrainedRun(Base):
     """`init` and `Run.load` make one. Its `record` has the model's name and revision."""
 
-    rows = 64  # A row that has ended costs nothing here.
-
     def __init__(self, folder: Path, record: Record, tokenizer: Any, model: Any) -> None:
         from knn_lm.models.pretrained import network, template
 

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+from knn_lm.models import cached_model
 from knn_lm.models.cached_model import CachedModel
 from knn_lm.models.scoring import score
 from knn_lm.models.settings import PRESETS
@@ -95,6 +96,21 @@ def test_cached_reading_equals_uncached(run):
             expected = np.exp(log_probabilities[row, read[row] - 1])
             np.testing.assert_allclose(prediction.probabilities[row], expected, atol=1e-5)
             np.testing.assert_allclose(prediction.keys[row], keys[row, read[row] - 1], atol=1e-4)
+
+
+def test_rows_that_were_set_aside_go_on_where_they_stopped(run, monkeypatch):
+    monkeypatch.setattr(cached_model, "_FEWEST_ROWS", 1)
+    _, keys = one_pass(run, TOKENS)
+    model, read = CachedModel(run.network, run.params, rows=4), np.zeros(4, int)
+    steps = ["1111", "0101", "0001", "0100", "1000", "0000", "1011", "0010", "0110", "1111"]
+    for counts in np.array([list(step) for step in steps], int):
+        model.fork().read([[7], [8], [9], [10]])
+        model.fork().read([[], [], [], [10]])
+        prediction = model.read([TOKENS[r % 3, read[r] :][: counts[r]] for r in range(4)])
+        read += counts
+        for row in np.flatnonzero(counts):
+            expected = keys[row % 3, read[row] - 1]
+            np.testing.assert_allclose(prediction.keys[row], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
