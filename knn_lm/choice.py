@@ -61,14 +61,18 @@ def choose(candidates: Sequence[Candidate], said: str, counts: WordCounts) -> Ch
             repeated[place] = borrowed.intersection(words_of(each.reply))
     foreign = [frozenset(w for w in words if singular(w) not in known) for words in repeated]
 
-    def merit(place: int) -> tuple[bool, int, bool, float]:
-        shared = sum(map(counts.is_rare, repeated[place] - foreign[place]))
-        agreement = _agreement(place, candidates) * (1 + _SHARED_WORD_GAIN * shared)
-        # "Tickets" after "ticket" is not foreign, but the words as they were said are safer.
-        as_said = repeated[place] <= verbatim
-        return not foreign[place], candidates[place].precedence, as_said, agreement
+    # "Tickets" after "ticket" is not foreign, but the words as they were said are safer.
+    ranks = [
+        (not foreign[place], each.precedence, repeated[place] <= verbatim)
+        for place, each in enumerate(candidates)
+    ]
 
-    best = max(range(len(candidates)), key=merit)
+    def merit(place: int) -> float:
+        shared = sum(map(counts.is_rare, repeated[place] - foreign[place]))
+        return _agreement(place, candidates) * (1 + _SHARED_WORD_GAIN * shared)
+
+    highest = max(ranks)
+    best = max((place for place, rank in enumerate(ranks) if rank == highest), key=merit)
     return Choice(best, foreign[best])
 
 

@@ -114,10 +114,9 @@ def generate(
                 probabilities, found.distances, found.values, nearer, decoding.temperature
             )
         if decoding.sampling:
-            chosen = _sample(probabilities, decoding.sampling, generator.integers(2**31))
-        else:
-            chosen = probabilities.argmax(axis=-1)
-        tokens = chosen.tolist()
+            tokens = _sample(probabilities, decoding.sampling, generator.integers(2**31)).tolist()
+        else:  # On a CPU, NumPy's argmax is ten times as fast as JAX's.
+            tokens = np.asarray(probabilities).argmax(axis=-1).tolist()
         for row in np.flatnonzero(writing):
             if tokens[row] == end:
                 replies[row].ended, writing[row] = True, False
