@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from compiler.executors.sparse.heads import Index
 from compiler.executors.sparse.lanes import inlined
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.state import State
@@ -16,6 +17,8 @@ from compiler.executors.sparse.state import State
 HARD_GAP = 104.0
 # 2**64 over the golden ratio, which spreads neighbouring keys over the buckets.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
+# Adding this leaves a number's nearest integer in the low bits of a float64.
+_LOW_BITS = 1.5 * 2**52
 
 
 @inlined
@@ -43,13 +46,21 @@ def absorb(state: State, group: Any, score: float, mass: float, values: np.ndarr
 
 @inlined
 def bucket_of(network: Network, head: Any, key: np.ndarray) -> int:
-    digest = np.uint64(0)
-    for slot in range(head.hashed):
+    """The first slot's steps are added to a hash of the others.
+
+    So the low digits 7, 8 and 9 of a position get three buckets in a row, which the processor has
+    in its cache. Buckets drawn at random would each be a miss.
+    """
+    first, digest, steps = network.slots[head.first_slot], np.uint64(0), np.uint64(0)
+    if in_order := head.index == Index.EQUALITY and first.step > 0:
+        steps = np.float64((key[0] - first.offset) / first.step + _LOW_BITS).view(np.uint64)
+    for slot in range(1 if in_order else 0, head.hashed):
         # Adding zero turns -0.0 into 0.0.
         bits = np.uint64(np.float32(key[slot] + np.float32(0)).view(np.uint32))
         mixed = (bits + np.uint64(slot)) * _SPREAD
         digest += (mixed ^ (mixed >> np.uint64(32))) * _SPREAD
-    return head.first_bucket + np.int64(digest >> np.uint64(64 - network.bucket_bits))
+    bucket = np.int64((digest >> np.uint64(64 - network.bucket_bits)) + steps)
+    return head.first_bucket + (bucket & ((1 << network.bucket_bits) - 1))
 
 
 @inlined

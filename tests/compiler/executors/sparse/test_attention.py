@@ -70,6 +70,9 @@ def test_a_pointer_of_two_digits_never_scans():
     assert model.decode(np.array(ids), stream)[1:] == expected
     assert executor.network.heads["hashed"][-1] >= 2
     assert not executor.state.heads["scans"].any()
+    # Positions fill runs of buckets, and few share one.
+    filled = np.flatnonzero(executor.state.buckets)
+    assert np.count_nonzero(np.diff(filled) == 1) > len(words) / 2
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
