@@ -1,5 +1,6 @@
 """The Python side of the sparse executor."""
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ from compiler.executors.sparse.network import Network, analyse
 from compiler.executors.sparse.state import State, empty_state, snapshot, with_room
 
 _NETWORKS: WeakKeyDictionary[Weights, Network] = WeakKeyDictionary()
+_KERNELS: WeakKeyDictionary[Weights, Callable[..., int]] = WeakKeyDictionary()
 _NO_RESIDUALS = np.zeros((0, 0), np.float32)
 
 
@@ -70,9 +72,11 @@ class SparseExecutor(Executor):
     def _advanced(
         self, state: State, given: int, stop: int, limit: int, residuals: np.ndarray
     ) -> State:
-        end = given + limit
+        weights, work = self.model.weights, (self._tokens, given, given + limit, stop, residuals)
+        if not (run := _KERNELS.get(weights)):
+            run = _KERNELS[weights] = kernel.typed(self.network, state, *work)
         while True:
-            outcome = kernel.run(self.network, state, self._tokens, given, end, stop, residuals)
+            outcome = run(self.network, state, *work)
             if outcome == kernel.DONE:
                 return state
             if outcome == kernel.WROTE_BOS:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import config, njit
+from numba import config, njit, typeof
 
 from compiler.executors.sparse.attention import attend
 from compiler.executors.sparse.caching import enable_caching, sources_digest
@@ -17,7 +17,14 @@ from compiler.executors.sparse.state import State
 DONE, NEEDS_ROOM, WROTE_BOS = -1, -2, -3
 
 
-def _kernel(sources: int) -> Callable[..., int]:
+def typed(*arguments: Any) -> Callable[..., int]:
+    """`run`, for arguments of these types only. Working them out takes longer than a token does."""
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _interpreted(run)
+    return run.compile(tuple(map(typeof, arguments)))
+
+
+def _kernel(sources: int) -> Any:
     def run(
         network: Network,
         state: State,
@@ -58,7 +65,7 @@ def _kernel(sources: int) -> Callable[..., int]:
         return DONE
 
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return _interpreted(run)
+        return run
     kernel = njit(run, nogil=True, **OPTIONS)
     enable_caching(kernel)
     return kernel

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from compiler.executors import start
 from compiler.executors.sparse import kernel
+from compiler.executors.sparse.executor import _KERNELS
 from tests.compiler.executors.models import CONTEXT, compiled, fibonacci, model_of, random_ids
 
 
@@ -22,7 +24,7 @@ def test_rolling_back_each_turn_replays_each_token_once(monkeypatch):
         consumed.append(state.counters["length"][0] - before)
         return outcome
 
-    monkeypatch.setattr(kernel, "run", counting)
+    monkeypatch.setitem(_KERNELS, fibonacci().weights, counting)
     executor, ids = start(fibonacci()), random_ids(0, CONTEXT - 1)
     for length, token in enumerate(ids, 1):
         executor.feed([token, 0])
@@ -31,12 +33,25 @@ def test_rolling_back_each_turn_replays_each_token_once(monkeypatch):
     assert sum(consumed) == 3 * len(ids)
 
 
-def test_every_call_uses_one_compiled_kernel():
+def test_every_call_has_the_types_of_the_first(monkeypatch):
+    """The executor relies on that, so here Numba is left to look at each."""
+    monkeypatch.setitem(_KERNELS, fibonacci().weights, kernel.run)
     executor = start(fibonacci())
     executor.trace(random_ids(0, 50))
     executor.truncate(9)
     executor.generate([1], stop=-1, limit=60)
+    executor.stream()
+    executor.generate(np.array([2]), stop=np.int8(3), limit=np.uint8(1))
+    executor.stream()
+    start(compiled("shift")).feed(random_ids(0, 5))
     assert len(kernel.run.signatures) == 1
+
+
+def test_a_copy_goes_on_where_the_executor_stood():
+    executor = start(fibonacci())
+    executor.feed(random_ids(0, 9))
+    copy = pickle.loads(pickle.dumps(executor))
+    assert copy.generate([1], -1, 9) == executor.generate([1], -1, 9)
 
 
 def test_a_model_too_large_to_number_is_refused():
