@@ -101,7 +101,7 @@ def ordered(keys: Table, key_levels: np.ndarray, queries: Table, query_levels: n
     All selected keys must tie, so no product of two levels will do: each level takes a slot.
     """
     count = query_levels.max() + 1
-    limits.require(count, limits.KEY_SIZE + 1, "key dimensions", "compare fewer values")
+    limits.require(count - 1, limits.KEY_SIZE, "key dimensions", "compare fewer values")
     reached = [ONE, *_above(queries, query_levels, count)]
     beyond = _above(keys, key_levels, count)
     return Match(tuple((reached[n] - reached[n + 1], -beyond[n]) for n in range(count)), 1)
