@@ -30,6 +30,7 @@ from benchmarks.reporting import duration, fastest, print_table
 from compiler import ops
 from compiler.executors import start
 from compiler.export import export
+from knn_lm.models.pretrained.network import cache_name
 
 DIGITS, CONTEXT, INPUTS, STEPS = 8, 32, 100, 32
 BITS, DECIMALS = "01", "0123456789"
@@ -178,11 +179,12 @@ def decoding() -> list[list[str]]:
         with tempfile.TemporaryDirectory() as folder:
             export(bot.model, folder, "gpt2", verify=False, reuse=reuse)
             model = AutoModelForCausalLM.from_pretrained(folder).requires_grad_(False)
-        cache = model(torch.tensor([prompt])).past_key_values
+        name = cache_name(model)
+        cache = model(torch.tensor([prompt]))[name]
 
         def decode() -> None:
             for token in following:
-                model(torch.tensor([[token]]), past_key_values=cache).logits.argmax()
+                model(torch.tensor([[token]]), **{name: cache}).logits.argmax()
             cache.crop(-STEPS)
 
         return model.num_parameters(), decode

@@ -51,6 +51,8 @@ def test_transformers_samples_the_1966_conversation(doctor, tmp_path):
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
+    from knn_lm.models.pretrained.network import cache_name
+
     chat, turns = doctor
     trial = export(chat.bot.model, tmp_path, "gpt2").trial
     assert trial.longest == 1024
@@ -59,11 +61,11 @@ def test_transformers_samples_the_1966_conversation(doctor, tmp_path):
     model = AutoModelForCausalLM.from_pretrained(tmp_path)
     assert type(model).__name__ == "GPT2LMHeadModel" and model.num_parameters() <= 90e6
     torch.manual_seed(0)
-    messages, cache = [], DynamicCache()
+    messages, cache = [], {cache_name(model): DynamicCache()}
     for turn in turns:
         messages.append({"role": "user", "content": turn.user})
         prompt = tokenizer.apply_chat_template(messages, return_tensors="pt")
-        (ids,) = model.generate(**prompt, do_sample=True, top_k=0, past_key_values=cache)
+        (ids,) = model.generate(**prompt, do_sample=True, top_k=0, **cache)
         written = tokenizer.decode(ids[prompt["input_ids"].shape[1] :], skip_special_tokens=True)
         assert written.rpartition(">")[2].strip() == turn.eliza
         messages.append({"role": "assistant", "content": written})

@@ -1,6 +1,7 @@
 """A causal `transformers` model, with keys, behind the decoder's `Model`."""
 
 import copy
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -15,11 +16,16 @@ _FEED_FORWARD_NAMES = ("mlp", "feed_forward", "ffn", "fc1")
 _SORTED_AT_ONCE, _BATCH_TOKENS = 64, 768
 
 
+def cache_name(model: Any) -> str:
+    """`transformers` 5 renamed this argument, and a model may ignore a name that it lacks."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+
+
 class Network:
     """A key is the input to the last feed-forward block, as in the Transformer-XL."""
 
     def __init__(self, model: Any, context: int) -> None:
-        self.model, self.context = model, context
+        self.model, self.context, self.cache_name = model, context, cache_name(model)
         modules = model.base_model.named_modules()
         blocks = [each for name, each in modules if name.split(".")[-1] in _FEED_FORWARD_NAMES]
         if not blocks:
@@ -132,11 +138,11 @@ class Conversations:
             padded.clamp(min=0),
             attention_mask=self._mask,
             position_ids=(self._mask.cumsum(1) - 1).clamp(min=0)[:, -length:],
-            past_key_values=self._cache,
             use_cache=True,
             logits_to_keep=1,
+            **{network.cache_name: self._cache},
         )
-        self._cache = output.past_key_values
+        self._cache = output[network.cache_name]
 
         def for_all_rows(results: torch.Tensor) -> np.ndarray:
             spread = np.zeros((len(tokens), results.shape[1]), np.float32)

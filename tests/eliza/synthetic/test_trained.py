@@ -55,7 +55,7 @@ def papers(data, tmp_path):
     torch.manual_seed(0)
     sizes = {"vocab_size": len(WORDS), "n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": 256}
     special = {"bos_token_id": None, "eos_token_id": None}
-    model = GPTNoPE(transformers.GPT2Config(**sizes, **special, initializer_range=1))
+    model = GPTNoPE(transformers.GPT2Config(**sizes, **special, initializer_range=1.0))
     model.transformer.wpe = Nothing()
     model.save_pretrained(tmp_path / "model")
     ids = {word: number for number, word in enumerate(WORDS)}
