@@ -9,6 +9,7 @@ from typing import Any
 import huggingface_hub
 import torch
 import transformers
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 _MODEL_FILES = (".safetensors", ".json", ".txt", ".model", ".jinja")
@@ -76,7 +77,7 @@ def _loading(model: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError, StrictDataclassError) as error:
         cause = " ".join(str(error).split())[:300]
         if "trust_remote_code" in str(error):
             cause = "it needs code of its own, which is never run"

@@ -147,6 +147,13 @@ def test_init_index_and_eval(llama, few, tmp_path):
     assert Sources(run, datastore).exchange(0).reply == few.train[0].turns[1].text
 
 
+def test_a_setting_of_the_wrong_type_is_named(llama, few, tmp_path):
+    config = shutil.copytree(llama, tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_size": "wide"}))
+    with pytest.raises(ValueError, match=r"model: not a folder .*'hidden_size'"):
+        init(few, config.parent, tmp_path / "run")
+
+
 def test_pickles_own_code_and_changed_models_are_refused(llama, few, transformers, tmp_path):
     import torch
 
