@@ -113,19 +113,28 @@ def _decoder(variable: Variable, numbering: Numbering) -> Decoder | None:
     if not _drafts(variable):
         return None
     spelled, values = variable.spelling, variable.values
+    is_range = spelled.arithmetic and _is_small_range(values.listed)
+    units = BASE ** np.arange(len(variable.digits))[::-1]
     weights: dict[Draft, float] = {}
-    for place, digit in enumerate(variable.digits):
-        unit, lowest = BASE ** (len(variable.digits) - 1 - place), 0 if place else spelled.top
+    for place, (digit, unit) in enumerate(zip(variable.digits, units.tolist(), strict=True)):
+        # A table's points start near 0, however large its values are.
+        lowest = spelled.top if is_range and not place else 0
         weights |= {d: unit * (lowest + code) for code, d in enumerate(digit.dimensions) if d}
     places = numbering.linear(Form(Terms(dict.fromkeys(weights, 1.0)), 0, 0, 1)).dimensions
     form = Linear(places, tuple(float(weights[d]) for d in sorted(weights, key=lambda d: d.id)))
     digits = _digit_places(variable, numbering)
     if spelled.flag:
         return Decoder("bool", form, bounds=(0, 1), digits=digits)
-    if spelled.arithmetic and len(values) == values.listed[-1] - values.listed[0] + 1:
+    if is_range:
         return Decoder("int", form, bounds=(values.listed[0], values.listed[-1]), digits=digits)
-    points = tuple(map(float, values.listed if spelled.arithmetic else range(len(values))))
+    points = tuple(map(float, spelled.codes @ units))
     return Decoder("table", form, points=points, values=tuple(values.listed), digits=digits)
+
+
+def _is_small_range(integers: list[int]) -> bool:
+    """Whether they are consecutive, and a decoder can add up their digits exactly in float64."""
+    lowest, highest = integers[0], integers[-1]
+    return len(integers) == highest - lowest + 1 and max(-lowest, highest) < 2**52
 
 
 def _digit_places(variable: Category, numbering: Numbering) -> tuple[tuple[int, ...], ...]:

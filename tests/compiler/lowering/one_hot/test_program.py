@@ -14,6 +14,7 @@ from benchmarks import fuzz
 from benchmarks.encodings import NOISE, Disturbed, program_cases
 from benchmarks.random_programs import random_program
 from compiler import CompileError, ops
+from compiler.inspection import Set
 from compiler.ir.evaluator import broken_claims, evaluate
 from compiler.programs import bundled, find
 from tests.compiler import test_tracr_faults, test_tracr_library
@@ -181,3 +182,16 @@ def test_wide_variables_are_exact(name):
     # The evaluator is slow on the expansion of `argmin`.
     words = words[:40] if name == "argmin" else words
     assert run(model, words) == compiler.evaluate(WIDE[name], words, causal=True)
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("least", [-150, -(2**53), 2**59 + 1])
+def test_a_large_integer_in_digits_is_read_and_set_exactly(least, gaps):
+    integers = [least + n + gaps * n // 2 for n in range(120)]
+    large = Map(integers.__getitem__, indices).named("large")
+    odd = rasp.SequenceMap(lambda n, _: n % 2, large, tokens).named("odd")
+    model = compiler.compile_rasp_to_model(odd, "a", 120, encoding="one-hot")
+    assert model.run("a" * 120)["large"] == integers
+    for value in integers[6:8]:
+        patched = model.run("aa", Set("large", value))
+        assert (patched["large"], patched["odd"]) == ([value] * 2, [value % 2] * 2)
