@@ -4,6 +4,7 @@
 object names the operator. Sums and comparisons are recognised by `arithmetic`.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -18,6 +19,14 @@ LOGICAL = {
     (rasp.tokens | rasp.indices).f.__code__: "or",
 }
 NOT = {(~rasp.tokens).f.__code__, rasp.sop_not(rasp.tokens).f.__code__}
+COMPARISONS = {
+    rasp.Comparison.LT: operator.lt,
+    rasp.Comparison.LEQ: operator.le,
+    rasp.Comparison.EQ: operator.eq,
+    rasp.Comparison.NEQ: operator.ne,
+    rasp.Comparison.GEQ: operator.ge,
+    rasp.Comparison.GT: operator.gt,
+}
 _FUSED = (~~rasp.tokens).f.__code__
 
 

@@ -1,6 +1,5 @@
 """Chooses what a `Select` becomes: a table of pairs if it is small, and else by its comparison."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from tracr.rasp.rasp import Comparison
 
 from compiler.frontend.arithmetic import Test, arithmetic
+from compiler.frontend.operators import COMPARISONS
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import thresholds
 from compiler.lowering.compact.combinations import opposite
@@ -16,14 +16,7 @@ from compiler.lowering.compact.selectors import Compares, Equality, Relation, Se
 from compiler.lowering.compact.values import Table, constant
 
 _PLAIN_TYPES = {bool, int, float, str}
-_COMPARISONS = {
-    operator.lt: Comparison.LT,
-    operator.le: Comparison.LEQ,
-    operator.eq: Comparison.EQ,
-    operator.ne: Comparison.NEQ,
-    operator.ge: Comparison.GEQ,
-    operator.gt: Comparison.GT,
-}
+_COMPARISONS = {function: comparison for comparison, function in COMPARISONS.items()}
 
 
 def everything(builder: Builder, selected: bool = True) -> Selection:

@@ -63,7 +63,9 @@ class Sum:
         return Sum(form, sum(p.inherited for p in parts), sum(p.size for p in parts) + abs(const))
 
     def __add__(self, other: Sum | float) -> Sum:
-        return Sum.total([self, other]) if isinstance(other, Sum) else Sum.total([self], other)
+        if isinstance(other, Sum):
+            return Sum.total([self, other])
+        return Sum(self.form + other, self.inherited, self.size + abs(other))
 
     def __mul__(self, factor: float) -> Sum:
         return Sum(self.form * factor, self.inherited * abs(factor), self.size * abs(factor))

@@ -147,9 +147,7 @@ class Expressions:
         plain = all(type(member) in _PLAIN_TYPES and member == member for member in members)
         if predicate is Comparison.EQ and plain and isinstance(keys, Category):
             return Equality(keys, queries)
-        return Relation.tabulated(
-            keys, queries, lambda k, q: k is not None and q is not None and predicate(k, q)
-        )
+        return Relation.compared(keys, queries, predicate)
 
     def _shorthand(self, expr: rasp.RASPExpr, shorthand: Shorthand) -> Any:
         """The direct construction, or None if the operands need the expansion's."""

@@ -13,7 +13,9 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from tracr.rasp.rasp import Comparison
 
+from compiler.frontend.operators import COMPARISONS
 from compiler.frontend.values import Fault, attempt, fresh, require_steady
 from compiler.ir.claims import Given
 from compiler.lowering.forms import ONE, Form
@@ -28,6 +30,7 @@ from compiler.lowering.one_hot.values import (
     combinations,
     digits_of,
     places_for,
+    require_tabulable,
 )
 from compiler.lowering.one_hot.variables import Category, Variable, row_classes
 from compiler.support import limits
@@ -77,6 +80,17 @@ class Relation(Selection):
         self.keys, self.queries, self.matrix = keys, queries, matrix
         self.single = not matrix.any() or (keys.distinct and matrix.sum(axis=1).max() <= 1)
         self.reflexive = bool(matrix.all() or (keys is queries and matrix.diagonal().all()))
+
+    @staticmethod
+    def compared(keys: Variable, queries: Variable, comparison: Comparison) -> Relation:
+        """A None, which a guard refuses, is not selected and selects nothing."""
+        compare, columns, rows = COMPARISONS[comparison], keys.values.floats, queries.values.floats
+        if columns is None or rows is None:
+            return Relation.tabulated(
+                keys, queries, lambda k, q: k is not None and q is not None and compare(k, q)
+            )
+        require_tabulable([keys.values, queries.values])
+        return Relation(keys, queries, compare(columns, rows[:, None]))
 
     @staticmethod
     def tabulated(keys: Variable, queries: Variable, predicate: Callable[..., Any]) -> Relation:

@@ -31,6 +31,7 @@ _TOP = 8
 # A variable with more entries than this is spelled in digits: the first if they are integers.
 _MANY_INTEGERS, _MANY = 100, 256
 _MOST_PLAIN = 2**13
+_REAL_TYPES = {bool, int, float, np.float64}
 
 
 class Values:
@@ -61,6 +62,13 @@ class Values:
         """Each entry's value, if all are integers or Booleans."""
         if all(type(member) in (int, bool) and abs(member) < 2**60 for member in self.members):
             return np.array(self.listed, np.int64)
+        return None
+
+    @cached_property
+    def floats(self) -> np.ndarray | None:
+        """Each entry's value, if all are numbers that float64 holds as they are."""
+        if all(type(member) in _REAL_TYPES and abs(member) < 2**53 for member in self.members):
+            return np.array(self.listed, float)
         return None
 
     @cached_property
@@ -111,11 +119,15 @@ def outcomes(function: Callable[..., Any], *operands: Values) -> Outcomes:
     return Outcomes(values, collapsed(entries, operands), fault)
 
 
-def combinations(operands: Sequence[Values]) -> list[Sequence[Any]]:
-    """Every combination of the operands' members, as a column for each operand."""
+def require_tabulable(operands: Sequence[Values]) -> None:
     count = math.prod(len(operand.members) for operand in operands)
     remedy = "use fewer distinct values or a shorter max_seq_len"
     limits.require(count, limits.TABLE_ENTRIES, "pairs of values", remedy)
+
+
+def combinations(operands: Sequence[Values]) -> list[Sequence[Any]]:
+    """Every combination of the operands' members, as a column for each operand."""
+    require_tabulable(operands)
     if len(operands) == 1:
         return [operands[0].members]
     left, right = (operand.members for operand in operands)
