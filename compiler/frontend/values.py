@@ -16,6 +16,12 @@ from compiler.support.errors import CompileError
 _MOST_ASKED_AGAIN, _FEWEST_ASKED_AGAIN = 1024, 16
 _SCALARS = {bool, int, float, str, np.bool_, np.int64, np.float32, np.float64}
 _PLAIN = _SCALARS | {tuple}
+# What a construction takes for granted of a number that it holds in a dimension.
+_ARITHMETIC = [
+    *(f"__{side}{name}__" for name in ("add", "sub", "mul", "truediv") for side in ("", "r")),
+    *(f"__{name}__" for name in ("neg", "pos", "abs", "float", "bool")),
+    *(f"__{name}__" for name in ("lt", "le", "eq", "ne", "ge", "gt")),
+]
 
 
 @dataclass(frozen=True)
@@ -105,9 +111,38 @@ def truths(conditions: Iterable[Any]) -> list[bool]:
     return found
 
 
+def options_chosen(indices: Iterable[Any], count: int) -> list[int]:
+    """Which of `count` options each index names, or `count` if it names none."""
+    found = [attempt(lambda i: int(i) if i in range(count) else count, index) for index in indices]
+    if fault := next((each for each in found if isinstance(each, Fault)), None):
+        raise CompileError(f"an index is no whole number ({fault.message}); map it to int")
+    return [option if option in range(count) else count for option in found]
+
+
 def is_number(value: Any) -> bool:
     """Whether tracr's evaluator would average it."""
     return isinstance(value, int | float)
+
+
+def has_own_arithmetic(kind: type) -> bool:
+    """Whether it is a subclass of a number with its own `+` or `<`, which an `IntEnum` is not."""
+    base = next((base for base in (np.float64, float, int) if issubclass(kind, base)), kind)
+    if base is kind or kind is bool:
+        return False
+    return any(getattr(kind, name) is not getattr(base, name) for name in _ARITHMETIC)
+
+
+def is_ordinary_number(value: Any) -> bool:
+    return is_number(value) and not has_own_arithmetic(type(value))
+
+
+def require_ordinary(values: Iterable[Any]) -> None:
+    """Refuses to take values as numbers if float32 would add or compare them differently."""
+    if own := [kind.__name__ for kind in set(map(type, values)) if has_own_arithmetic(kind)]:
+        raise CompileError(
+            f"it needs values of the type {min(own)} as numbers, but that type has arithmetic of "
+            "its own; map them to int or float"
+        )
 
 
 def ascending(numbers: Iterable[int | float]) -> list[int]:
@@ -119,7 +154,9 @@ def ascending(numbers: Iterable[int | float]) -> list[int]:
 def is_rankable(value: Any) -> bool:
     """Whether it is a finite number that a float holds as it is."""
     real = isinstance(value, int | float | np.integer | np.floating | np.bool_)
-    return real and attempt(math.isfinite, value) is True and float(value) == value
+    if not real or has_own_arithmetic(type(value)):
+        return False
+    return attempt(math.isfinite, value) is True and float(value) == value
 
 
 def is_hashable(value: Any) -> bool:

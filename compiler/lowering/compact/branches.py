@@ -18,7 +18,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from compiler.frontend.interning import interned
-from compiler.frontend.values import truths
+from compiler.frontend.values import options_chosen, truths
 from compiler.ir.blueprint import next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.compact import logic
@@ -77,9 +77,9 @@ def one_hot(index: Value, count: int) -> list[Form]:
         with suppress(CompileError):
             return [logic.is_zero(index.builder, index.number.form - k).form for k in range(count)]
     table = index.table
-    if (numbers := table.values.floats) is not None:
-        return [table.realize(numbers == k) for k in range(count)]
-    return [table.realize([value == k for value in table.values]) for k in range(count)]
+    if (numbers := table.values.floats) is None:
+        numbers = np.array(options_chosen(table.values, count))
+    return [table.realize(numbers == k) for k in range(count)]
 
 
 def _in_one_step(index: Table) -> bool:

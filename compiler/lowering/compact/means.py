@@ -21,7 +21,7 @@ import numpy as np
 
 from compiler.frontend.arithmetic import FLOAT64_ROUNDING
 from compiler.frontend.interning import interned
-from compiler.frontend.values import is_number
+from compiler.frontend.values import is_number, require_ordinary
 from compiler.ir.claims import Given
 from compiler.lowering.compact import thresholds
 from compiler.lowering.compact.aggregates import fetched, guard_several, lower_exists
@@ -55,6 +55,7 @@ def lower_aggregate(
     if isinstance(source, Table) and not any(map(is_number, source.values)):
         guard_several(selection, Form.constant(1))
         return fetched(selection.head, source, default)
+    require_ordinary([default])
     if is_number(default) and not Form.constant(default).fits_float32:
         raise Inexact("its default does not fit float32")
 

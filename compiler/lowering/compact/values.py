@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.arithmetic import FLOAT64_ROUNDING
+from compiler.frontend.values import require_ordinary
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import Axis, ScalarAxis
 from compiler.lowering.compact.domains import Domain
@@ -158,6 +159,7 @@ class Table:
     def approximation(self) -> Number:
         """The values as one form, which is exact if it can be."""
         if self.numbers is None:
+            require_ordinary(self.values)
             raise CompileError(
                 "it can be a value that is not a finite number, and so can be neither a numerical "
                 "output nor averaged; map such values to numbers, or keep it categorical"

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.means import mean_of_copies, possible_means
-from compiler.frontend.values import is_number
+from compiler.frontend.values import is_number, is_ordinary_number, require_ordinary
 from compiler.ir.claims import Given
 from compiler.lowering.forms import ROUNDING, ZERO, Draft, Form, Inexact
 from compiler.lowering.one_hot.digits import ALWAYS, NEVER, Digit, Sum
@@ -162,6 +162,7 @@ def _guard_several(selection: Selection, unaveraged: Sum) -> None:
 def _means_of_copies(selection: Selection, source: Category) -> list[Any] | None:
     """The means of several selected values, if each is sure to equal them."""
     numbers = [member for member in source.values.members if is_number(member)]
+    require_ordinary(numbers)
     if numbers and not selection.agrees_on(source):
         return None
     # In float64, copies of these add up exactly.
@@ -181,6 +182,7 @@ def _mean(selection: Selection, source: Variable, defaults: Sequence[Any]) -> Nu
         error = x.error + blur * span + Form.constant(at_bos).error
         return writer.attended(head.draft, x.form, at_bos, error, given)
 
+    require_ordinary(defaults)
     if any(is_number(value) and not _is_held(value) for value in defaults):
         raise Inexact("its default does not fit float32")
     code = _code(source)
@@ -219,4 +221,4 @@ def _blur(head: Head, positions: int) -> float:
 
 def _is_held(default: Any) -> bool:
     """Whether a `Number` can hold it."""
-    return default is None or (is_number(default) and Form.constant(default).fits_float32)
+    return default is None or (is_ordinary_number(default) and Form.constant(default).fits_float32)

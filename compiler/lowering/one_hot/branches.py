@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.frontend.values import truths
+from compiler.frontend.values import options_chosen, truths
 from compiler.lowering.one_hot.digits import ALWAYS, MARGIN, Sum
 from compiler.lowering.one_hot.tables import Bit, bit, written
 from compiler.lowering.one_hot.values import collapsed, gathered, spelling
@@ -36,7 +36,7 @@ def choose(operands: Sequence[Variable]) -> Category:
 
 def choices(index: Variable, count: int, error: float = MARGIN / 4) -> list[Sum]:
     """Whether a value is 0, whether it is 1 and so on, and last whether it is none of `count`."""
-    chosen = [int(value) if value in range(count) else count for value in index.values.members]
+    chosen = options_chosen(index.values.members, count)
     return index.indicators(collapsed(np.array(chosen), [index.values]), count + 1, error)
 
 

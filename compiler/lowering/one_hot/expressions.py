@@ -13,7 +13,7 @@ from tracr.rasp import rasp
 from tracr.rasp.rasp import Comparison
 
 from compiler.frontend.graph import Origin, ProgramGraph, in_order
-from compiler.frontend.operators import Function, fused
+from compiler.frontend.operators import Function, captured, fused
 from compiler.frontend.shorthand import Shorthand, operands_of, shorthand_of
 from compiler.frontend.values import results_of
 from compiler.lowering.one_hot import aggregates, branches, maps
@@ -152,8 +152,10 @@ class Expressions:
     def _shorthand(self, expr: rasp.RASPExpr, shorthand: Shorthand) -> Any:
         """The direct construction, or None if the operands need the expansion's."""
         if shorthand.operator == "count":
-            limit = shorthand.operands[0].f(self.writer.length)
-            return aggregates.counted(self[_counted(expr)], limit)
+            limit = captured(shorthand.operands[0].f, "limit")
+            if type(limit) is not int or limit < 0:
+                return None
+            return aggregates.counted(self[_counted(expr)], min(limit, self.writer.length))
         operands = [self[operand] for operand in shorthand.operands]
         # The expansion compares each operand with None, needed or not, which an array can fail.
         categories = [o for o in operands if isinstance(o, Category)]

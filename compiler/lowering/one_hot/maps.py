@@ -14,7 +14,7 @@ import numpy as np
 
 from compiler.frontend.arithmetic import Affine, arithmetic
 from compiler.frontend.operators import Function, unfused
-from compiler.frontend.values import is_number
+from compiler.frontend.values import is_ordinary_number
 from compiler.lowering.forms import Inexact
 from compiler.lowering.one_hot.addition import added
 from compiler.lowering.one_hot.digits import Digit, Sum
@@ -102,7 +102,7 @@ def _number(operands: Sequence[Variable], found: Outcomes) -> Number:
 
 
 def _are_numbers(values: Values) -> bool:
-    return all(value is None or is_number(value) for value in values.listed)
+    return all(value is None or is_ordinary_number(value) for value in values.members)
 
 
 def _linear(function: Function, operands: Sequence[Variable]) -> Number | None:
@@ -131,7 +131,7 @@ def _listed(function: Function, operands: Sequence[Variable]) -> Values:
 def _is_numeric(variable: Variable) -> bool:
     if isinstance(variable, Number):
         return not variable.others
-    return bool(variable.values.averaged.all())
+    return bool(variable.values.averaged.all()) and _are_numbers(variable.values)
 
 
 def _sign_of_long_sum(function: Function, operands: Sequence[Variable]) -> int | None:

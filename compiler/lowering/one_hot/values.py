@@ -20,7 +20,15 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.interning import first_equals, interned
-from compiler.frontend.values import Fault, ascending, is_hashable, is_number, results_of
+from compiler.frontend.values import (
+    Fault,
+    ascending,
+    is_hashable,
+    is_number,
+    is_ordinary_number,
+    require_ordinary,
+    results_of,
+)
 from compiler.lowering.forms import EXACT, LARGEST, SMALLEST, Inexact
 from compiler.support import limits
 from compiler.support.errors import CompileError
@@ -48,7 +56,7 @@ class Values:
         np.minimum.at(best, firsts, np.arange(count) + count * is_float)
         chosen = [members[number] for number in (best[distinct] % count).tolist()]
         # Numbers ascend, and the rest follow as they came.
-        ranked = np.array([is_number(member) and member == member for member in chosen], bool)
+        ranked = np.array([is_ordinary_number(x) and x == x for x in chosen], bool)
         order = np.flatnonzero(ranked)[ascending(itertools.compress(chosen, ranked))].tolist()
         order += np.flatnonzero(~ranked).tolist()
         self.listed = list(map(chosen.__getitem__, order))
@@ -79,6 +87,7 @@ class Values:
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each entry's value as a float, or 0 if it is not a number."""
+        require_ordinary(self.members)
         numbers = [value if is_number(value) else 0 for value in self.listed]
         if not all(abs(number) < LARGEST for number in numbers):
             raise CompileError("it can be a number that is not finite; map that to another value")

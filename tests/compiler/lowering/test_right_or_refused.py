@@ -12,7 +12,7 @@ from tracr.rasp import rasp
 from tracr.rasp.rasp import Aggregate, Comparison, Full, Map, Select, SelectorWidth, indices, tokens
 
 import compiler
-from compiler import CompileError, ops
+from compiler import CompileError, driver, ops
 from compiler.inspection import Set
 from tests.compiler.running import verified
 
@@ -152,3 +152,67 @@ def test_a_mean_with_huge_values_in_a_dead_branch_is_refused_with_its_cause():
     mean = rasp.Aggregate(rasp.Select(indices, indices, rasp.Comparison.LT), quarters, 0)
     with pytest.raises(CompileError, match="float32"):
         compiler.compile_rasp_to_model(mean, [2**53 + n for n in range(-1, 3)], 6)
+
+
+class Hour(int):
+    """A number with a sum and an order of its own."""
+
+    def __add__(self, other):
+        return (int(self) + other) % 3
+
+    def __lt__(self, other):
+        return int(self) > other
+
+    __radd__ = __add__
+
+
+class Rough(float):
+    def __eq__(self, other):
+        return isinstance(other, int | float) and self // 2 == other // 2
+
+    def __hash__(self):
+        return hash(self // 2)
+
+
+hours, before = Map(Hour, tokens), Select(indices, indices, Comparison.LT)
+depth = rasp.numerical(mean(indices, so_far))
+OWN_ARITHMETIC = {
+    "order": SelectorWidth(Select(hours, hours, Comparison.LT)),
+    "sum": rasp.numerical(hours + SelectorWidth(so_far)),
+    "sum with a mean": rasp.numerical(hours + depth),
+    "default": rasp.numerical(ops.lookup(SelectorWidth(so_far), indices - 1, Hour(7)) + 2),
+    "index": ops.choose(Map(Rough, tokens), [5, indices, 7]),
+}
+
+
+@pytest.mark.parametrize("encoding", ["compact", "one-hot"])
+class TestUnusualNumbers:
+    @pytest.fixture(autouse=True)
+    def without_the_audit(self, monkeypatch):
+        monkeypatch.setattr(driver, "audit", lambda *_, **__: None)
+
+    @pytest.mark.parametrize("name", OWN_ARITHMETIC)
+    def test_a_subclass_keeps_its_own_arithmetic(self, name, encoding):
+        vocabulary = [1, 2] if name == "index" else [0, 1, 2]
+        verified(OWN_ARITHMETIC[name], vocabulary, 3, trials=40, encoding=encoding)
+
+    @pytest.mark.parametrize(
+        ("program", "cause"),
+        [
+            (rasp.numerical(mean(hours)), "Hour as numbers"),
+            (mean(hours, Select(tokens, tokens, Comparison.EQ)), "Hour as numbers"),
+            (rasp.numerical(mean(tokens, before, Hour(1)) + 2), "Hour as numbers"),
+            (ops.maximum(everything, hours), "not all finite numbers"),
+            (ops.choose(Map(complex, tokens), [5, 6]), "no whole number"),
+        ],
+    )
+    def test_what_would_need_it_in_float32_is_refused(self, program, cause, encoding):
+        with pytest.raises(CompileError, match=cause):
+            compiler.compile_rasp_to_model(program, [1, 2], 3, encoding=encoding)
+
+    def test_an_enumeration_is_an_ordinary_number(self, encoding):
+        verified(rasp.numerical(mean(Map(Colour, tokens))), [1, 2], 3, encoding=encoding)
+
+    @pytest.mark.parametrize("limit", [-1, 0, True, 1.5, 2.0, np.int64(2), math.inf])
+    def test_a_count_may_stop_at_any_number(self, limit, encoding):
+        verified(ops.count(so_far, limit), "a", 3, encoding=encoding)

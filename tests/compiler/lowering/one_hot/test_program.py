@@ -146,6 +146,9 @@ def test_equal_values_share_a_dimension_and_cannot_be_told_apart():
     assert "mean:1.0" not in one_hot(mean, [0, 1], 3).residual_labels
     with pytest.raises(CompileError, match="different types"):
         compiler.compile_rasp_to_model(Map(str, mean), [0, 1], 3, encoding="one-hot")
+    one_or_true = ops.count(Select(indices, indices, Comparison.LEQ), True)
+    with pytest.raises(CompileError, match="different types"):
+        compiler.compile_rasp_to_model(Map(str, one_or_true), "a", 3, encoding="one-hot")
 
 
 def test_seeded_programs_are_exact_and_seldom_refused():
