@@ -178,10 +178,17 @@ def identity(value: Any) -> Any:
                 "it puts NaN in a tuple or a list, which then equals some copies of itself and "
                 "not others; use None in its place"
             )
-        return kind, *map(identity, value)
+        return kind, _attributes(value), *map(identity, value)
     if kind.__module__.startswith("tracr."):
         raise CompileError(
             "its function returned an SOp in place of a value; to combine or compare two SOps, "
             "use rasp.SequenceMap"
         )
-    return kind, (value if is_hashable(value) else id(value)), repr(value)
+    return kind, (value if is_hashable(value) else id(value)), repr(value), _attributes(value)
+
+
+def _attributes(value: Any) -> str:
+    """What `==` and `repr` may both leave out, as of a subclass of `str` with a part of speech."""
+    if type(value) in _PLAIN or type(value).__eq__ is object.__eq__:
+        return ""
+    return repr(attempt(object.__getstate__, value))

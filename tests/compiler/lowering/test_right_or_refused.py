@@ -174,6 +174,21 @@ class Rough(float):
         return hash(self // 2)
 
 
+@pytest.mark.parametrize("base", [str, int, tuple])
+def test_equal_values_keep_their_attributes(base):
+    kind = type("Tagged", (base,), {})
+
+    def tagged(token):
+        value = kind()
+        value.tag = token
+        return value
+
+    first_tag = Map(lambda value: value.tag, ops.first(so_far, Map(tagged, tokens), None))
+    verified(first_tag, [0, 1, 2], 3)
+    with pytest.raises(CompileError, match="treats equal values"):
+        compiler.compile_rasp_to_model(first_tag, [0, 1, 2], 3, encoding="one-hot")
+
+
 hours, before = Map(Hour, tokens), Select(indices, indices, Comparison.LT)
 depth = rasp.numerical(mean(indices, so_far))
 OWN_ARITHMETIC = {
