@@ -92,12 +92,12 @@ def _stretches(facts: Facts, claim: Steps) -> tuple[np.ndarray, np.ndarray, np.n
     firsts, lasts = claim.firsts - claim.slack, claim.lasts + claim.slack
     (lo, hi), noise = facts.interval(claim.argument, claim.guards), facts.noise(claim.argument)
     firsts, lasts = np.maximum(firsts, lo - noise), np.minimum(lasts, hi + noise)
-    if facts.exact(claim.argument):
-        # 2x + 1 is only ever odd.
-        _, step, const = along(claim.argument)
-        step = abs(step) or 1
-        firsts = np.ceil((firsts - const) / step) * step + const
-        lasts = np.floor((lasts - const) / step) * step + const
+    direction, step, const = along(claim.argument)
+    if facts.whole(direction) and not facts.noise(direction):
+        # 2x + 1 is only ever odd, and x + 1/4 is never whole.
+        step, room = abs(step) or 1, FLOAT64 * max(abs(lo), abs(hi))
+        firsts = np.ceil((firsts - room - const) / step) * step + const
+        lasts = np.floor((lasts + room - const) / step) * step + const
     reached = firsts <= lasts
     return firsts[reached], lasts[reached], claim.values[reached]
 

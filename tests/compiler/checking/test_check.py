@@ -182,6 +182,13 @@ def test_what_is_assumed_is_listed():
     assert "if the head selects one position at most" in str(checked)
 
 
+def test_a_table_is_not_tried_between_the_integers_that_it_reads():
+    quarter = Aggregate(everything, ops.where(indices < 0, indices, 0.25), 0.25)
+    same = rasp.SequenceMap(lambda x, y: x == y, quarter, ~indices)
+    checked = compiler.check(compiler.compile_rasp_to_model(same, "ab", 6))
+    assert "tables" in {finding.kind for finding in checked.proved}
+
+
 def test_a_saved_model_keeps_its_claims(dyck, tmp_path, capsys):
     dyck.save(tmp_path / "dyck.safetensors")
     assert printed(compiler.load(tmp_path / "dyck.safetensors").blueprint) == printed(
