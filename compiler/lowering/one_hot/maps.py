@@ -14,7 +14,7 @@ import numpy as np
 
 from compiler.frontend.arithmetic import Affine, arithmetic
 from compiler.frontend.operators import Function, unfused
-from compiler.frontend.values import is_ordinary_number
+from compiler.frontend.values import has_own_arithmetic, is_number
 from compiler.lowering.forms import Inexact
 from compiler.lowering.one_hot.addition import added
 from compiler.lowering.one_hot.digits import Digit, Sum
@@ -102,7 +102,9 @@ def _number(operands: Sequence[Variable], found: Outcomes) -> Number:
 
 
 def _are_numbers(values: Values) -> bool:
-    return all(value is None or is_ordinary_number(value) for value in values.members)
+    if any(map(has_own_arithmetic, set(map(type, values.members)))):
+        return False
+    return all(value is None or is_number(value) for value in values.listed)
 
 
 def _linear(function: Function, operands: Sequence[Variable]) -> Number | None:
