@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from compiler.frontend.interning import first_equals
 from compiler.frontend.values import is_hashable
 from compiler.ir.blueprint import Readout
 from compiler.lowering.compact.piecewise import copied, digits, own_dimension, power_of_two
@@ -116,16 +117,11 @@ def _classes(table: Table, vocabulary: Sequence[Any] | None) -> tuple[list[Any],
         ]:
             raise CompileError(f"it can give {strangers[0]!r}; add that to the vocabulary")
         return list(vocabulary), [places[value] for value in table.values]
-    if table.values.hashable and table.values.unequal:
-        return table.values, list(range(len(table)))
-    classes: list[Any] = []
-    numbers, seen = [], {}
-    for value in table.values:
-        key = value if is_hashable(value) else (id, id(value))
-        if key not in seen:
-            seen[key] = len(classes)
-            classes.append(value)
-        elif isinstance(classes[seen[key]], float):
-            classes[seen[key]] = value
-        numbers.append(seen[key])
+    values = table.values
+    keys = values if values.hashable else [v if is_hashable(v) else (id, id(v)) for v in values]
+    firsts, distinct = first_equals(keys)
+    classes, numbers = values.at(distinct), distinct.searchsorted(firsts).tolist()
+    for repeat in np.flatnonzero(firsts != np.arange(len(values))).tolist():
+        if isinstance(classes[numbers[repeat]], float):
+            classes[numbers[repeat]] = values[repeat]
     return classes, numbers
