@@ -116,7 +116,7 @@ RULES = {
         Aggregate(s := <selector>, Aggregate(s, <number>, 0), 0); Map(np.float64, <number>)
         <best>(<selector>, <number>, <fraction>); Map(lambda x: x * <fraction> - <k>, <number>)
         Aggregate(Select(v := <int>, v, Comparison.EQ), SelectorWidth(Select(v, v, <comparison>)))
-        Aggregate(Select(v := <number>, <int>, Comparison.EQ), v, <k>)
+        Aggregate(Select(v := <number>, <int>, Comparison.EQ), v, <k>); Map(Hour, <int>)
         Aggregate(Select(SelectorWidth(<ranking>), indices, Comparison.EQ), <number>, 0)""",
     "mixed": """
         Aggregate(<selector>, <any>, <default>); <end>(<selector>, <any>, <default>)
@@ -124,7 +124,8 @@ RULES = {
         Map(lambda x: x or None, <any>); SequenceMap(lambda x, y: (x, y), <discrete>, <discrete>)
         ops.table(<any>, {0: float('inf'), 1: float('nan'), 'a': [1]}, <default>)
         Map(<numpy>, <number>); Map(lambda x: (x,), <any>); ops.where(<never>, <any>, <default>)
-        Aggregate(<selector>, ops.where(<never>, <int> * <fraction>, 0), 0)""",
+        Aggregate(<selector>, ops.where(<never>, <int> * <fraction>, 0), 0)
+        ops.count(<selector>, <default>)""",
     "ranking": """
         Select(indices, indices, <order>); Select(v := <any>, v, <order>)
         Select(v := SequenceMap(lambda x, i: (x, i), <discrete>, indices), v, <order>)

@@ -13,6 +13,9 @@ _PRELUDE = """\
 import numpy as np
 from tracr.rasp.rasp import *
 from compiler import Program, ops
+class Hour(int):
+    __add__ = __radd__ = lambda x, y: (int(x) + y) % 3
+    __lt__ = lambda x, y: int(x) > y
 """
 
 _HOLE = re.compile(r"<([a-z]+)>")
