@@ -69,12 +69,15 @@ class Wiring:
     def __init__(self, blueprint: Blueprint, weights: Weights, query_scale: float = 1) -> None:
         self._blueprint, self._weights, self._query_scale = blueprint, weights, query_scale
         self._sources = [definition.source for definition in blueprint.dimensions]
-        # A sum of no units is 0, and stands ready as an embedding does.
-        self._written = {
-            dimension
-            for dimension, source in enumerate(self._sources)
-            if isinstance(source, Marker | Embedded) or source == Rectified(())
-        }
+        # A sum of no units, or of units that cancel, is 0, and stands ready as an embedding does.
+        self._written: set[int] = set()
+        self._idle_units: set[Column] = {()}
+        for dimension, source in enumerate(self._sources):
+            if isinstance(source, Rectified) and _cancels(source):
+                self._idle_units.update(_column(form) for form, _ in source.units)
+                self._written.add(dimension)
+            elif isinstance(source, Marker | Embedded):
+                self._written.add(dimension)
 
     def steps(self) -> Iterator[None]:
         """Pauses at each column of an embedding, and at each layer."""
@@ -170,17 +173,13 @@ class Wiring:
             *(x.tolist() for x in (out.rows, out.columns, out.values)), strict=True
         ):
             written[dimension].append((units[unit], weight))
-        defined: set[Column] = {()}
+        defined = set(self._idle_units)
         for dimension, actual in written.items():
             source, name = self._sources[dimension], self._name(dimension)
             self._require(name, type(source).__name__, "Rectified", f"%{dimension}")
             assert isinstance(source, Rectified)
-            merged: dict[Linear, float] = defaultdict(float)
-            for form, weight in source.units:
-                merged[form] += weight
-            expected = [
-                (_column(form), float(np.float32(weight))) for form, weight in merged.items()
-            ]
+            merged = _merged(source).items()
+            expected = [(_column(form), float(np.float32(weight))) for form, weight in merged]
             defined.update(column for column, _ in expected)
             expected = [unit for unit in expected if unit[1]]
             self._require(name, sorted(expected), sorted(actual), f"the units of %{dimension}")
@@ -236,6 +235,18 @@ class Wiring:
             raise Mismatch(
                 variable, None, f"{what}: {expected!s:.200}", f"{actual!s:.200}", "blueprint"
             )
+
+
+def _merged(source: Rectified) -> dict[Linear, float]:
+    """The weight of each distinct unit."""
+    weights: dict[Linear, float] = defaultdict(float)
+    for form, weight in source.units:
+        weights[form] += weight
+    return weights
+
+
+def _cancels(source: Rectified) -> bool:
+    return not any(_merged(source).values())
 
 
 def _column(form: Linear, scale: float = 1, float32_scale: float = 1) -> Column:

@@ -189,6 +189,17 @@ def test_a_table_is_not_tried_between_the_integers_that_it_reads():
     assert "tables" in {finding.kind for finding in checked.proved}
 
 
+def test_units_that_cancel_need_write_nothing():
+    remainder = rasp.Map(lambda token: token % 3, tokens)
+    word = ops.choose(remainder, ["z", ops.choose(remainder, ["z", "b"], "a")], "b")
+    model = compiler.compile_rasp_to_model(ops.last(everything, word, "a"), [1, 2, 5], 4)
+    assert any(
+        set(range(layer.mlp_in.shape[1])) - set(layer.mlp_out.rows)
+        for layer in model.weights.layers
+    )
+    assert not compiler.check(model).assumed
+
+
 def test_a_saved_model_keeps_its_claims(dyck, tmp_path, capsys):
     dyck.save(tmp_path / "dyck.safetensors")
     assert printed(compiler.load(tmp_path / "dyck.safetensors").blueprint) == printed(
