@@ -246,7 +246,9 @@ def _merged(source: Rectified) -> dict[Linear, float]:
 
 
 def _cancels(source: Rectified) -> bool:
-    return not any(_merged(source).values())
+    # This runs before the audit can pause, and the first unit mostly settles it.
+    first = sum(weight for form, weight in source.units if form == source.units[0][0])
+    return not first and not any(_merged(source).values())
 
 
 def _column(form: Linear, scale: float = 1, float32_scale: float = 1) -> Column:

@@ -163,6 +163,13 @@ def is_hashable(value: Any) -> bool:
     return type(value) in _SCALARS or not isinstance(attempt(hash, value), Fault)
 
 
+def as_keys(values: Sequence[Any]) -> Sequence[Any]:
+    """The values, except that one with no hash gets a key that equals only its own."""
+    if is_hashable(tuple(values)):
+        return values
+    return [value if is_hashable(value) else (id, id(value)) for value in values]
+
+
 def identity(value: Any) -> Any:
     """Equal only for values that no function can tell apart: not for 1, 1.0 and True."""
     kind = type(value)

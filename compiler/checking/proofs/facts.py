@@ -106,9 +106,13 @@ class Facts:
     def whole(self, form: Linear) -> bool:
         return all(weight % 1 == 0 and self.known[d].whole for d, weight in form.terms())
 
+    def is_integer(self, form: Linear) -> bool:
+        """Whether it is whole, and its dimensions have no error."""
+        return self.whole(form) and not self.noise(form)
+
     def exact(self, form: Linear) -> bool:
         """Whether float32 computes it with no error, in any order."""
-        return self.whole(form) and not self.noise(form) and max(self.reach(form)) <= EXACT
+        return self.is_integer(form) and max(self.reach(form)) <= EXACT
 
     def noise(self, form: Linear) -> float:
         """The error that the form takes from its dimensions."""

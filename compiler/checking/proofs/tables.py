@@ -93,7 +93,7 @@ def _stretches(facts: Facts, claim: Steps) -> tuple[np.ndarray, np.ndarray, np.n
     (lo, hi), noise = facts.interval(claim.argument, claim.guards), facts.noise(claim.argument)
     firsts, lasts = np.maximum(firsts, lo - noise), np.minimum(lasts, hi + noise)
     direction, step, const = along(claim.argument)
-    if facts.whole(direction) and not facts.noise(direction):
+    if facts.is_integer(direction):
         # 2x + 1 is only ever odd, and x + 1/4 is never whole.
         step, room = abs(step) or 1, FLOAT64 * max(abs(lo), abs(hi))
         firsts = np.ceil((firsts - room - const) / step) * step + const
@@ -135,12 +135,9 @@ class _Image:
         hi = (
             np.sum([w * (least if w < 0 else most) for w, (least, most) in parts], 0) + const + blur
         )
-        if self._is_integer(form):
+        if self._facts.is_integer(form):
             return np.ceil(lo - 1e-6), np.floor(hi + 1e-6)
         return lo, hi
-
-    def _is_integer(self, form: Linear) -> bool:
-        return self._facts.whole(form) and not self._facts.noise(form)
 
     def _unrounded(self, form: Linear) -> tuple[dict[int, float], float]:
         """An argument of several terms is rounded term by term, each by up to one half."""
@@ -172,7 +169,7 @@ class _Image:
             (lo, hi), blur = self.of(known.rounds), 0.5 + facts.rounding(known.rounds)
             return np.ceil(lo - blur), np.floor(hi + blur)
         images = [
-            curve.image(*self.of(direction), self._is_integer(direction))
+            curve.image(*self.of(direction), facts.is_integer(direction))
             for direction, curve in facts.curves(dimension).items()
         ]
         lo, hi = np.sum(images, axis=0)

@@ -75,9 +75,7 @@ def _copied(mean: Mean, source: Table, widths: Widths) -> Table:
     def evaluated(value: Any, count: int) -> Any:
         return mean_of_copies(value, count) if is_number(value) else value
 
-    # There may be a million pairs, and mostly no default that is not a number.
-    function = mean_of_copies if first.values.all_numbers else evaluated
-    return maps.tabulated_pair(function, first, counts)
+    return maps.tabulated_pair(evaluated, first, counts)
 
 
 def _listed(mean: Mean, source: Table, widths: Widths) -> Table:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.interning import first_equals
-from compiler.frontend.values import is_hashable
+from compiler.frontend.values import as_keys, is_hashable
 from compiler.ir.blueprint import Readout
 from compiler.lowering.compact.piecewise import copied, digits, own_dimension, power_of_two
 from compiler.lowering.compact.values import Number, Table, Value
@@ -118,8 +118,7 @@ def _classes(table: Table, vocabulary: Sequence[Any] | None) -> tuple[list[Any],
             raise CompileError(f"it can give {strangers[0]!r}; add that to the vocabulary")
         return list(vocabulary), [places[value] for value in table.values]
     values = table.values
-    keys = values if values.hashable else [v if is_hashable(v) else (id, id(v)) for v in values]
-    firsts, distinct = first_equals(keys)
+    firsts, distinct = first_equals(as_keys(values))
     classes, numbers = values.at(distinct), distinct.searchsorted(firsts).tolist()
     for repeat in np.flatnonzero(firsts != np.arange(len(values))).tolist():
         if isinstance(classes[numbers[repeat]], float):

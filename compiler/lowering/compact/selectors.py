@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tracr.rasp.rasp import Comparison
 
+from compiler.frontend.operators import COMPARISONS
 from compiler.frontend.values import Fault, attempt, fresh, require_steady
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
@@ -31,12 +32,6 @@ from compiler.support import limits
 
 # The most that inexact features may add to a score, where one position at most is selected.
 _SCORE_NOISE = 1 / 16
-_ORDERS = {
-    Comparison.LT: np.less,
-    Comparison.LEQ: np.less_equal,
-    Comparison.GT: np.greater,
-    Comparison.GEQ: np.greater_equal,
-}
 
 
 # Selections whose signed counts add up to another's. Each is the "and" of its parts.
@@ -124,9 +119,9 @@ class Relation(Selection):
     def tabulated(keys: Table, queries: Table, predicate: Callable[[Any, Any], Any]) -> Relation:
         _require_tabulable(len(keys) * len(queries))
         columns, rows = keys.values.floats, queries.values.floats
-        ordered = isinstance(predicate, Comparison) and predicate in _ORDERS
-        if ordered and columns is not None and rows is not None:
-            return Relation(keys, queries, _ORDERS[predicate](columns, rows[:, None]))
+        compare = COMPARISONS.get(predicate) if isinstance(predicate, Comparison) else None
+        if compare and columns is not None and rows is not None:
+            return Relation(keys, queries, compare(columns, rows[:, None]))
         try:
             matrix = [[bool(predicate(k, q)) for k in keys.values] for q in queries.values]
         except Exception:  # The predicate is the user's; find out where it fails.

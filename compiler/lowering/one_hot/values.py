@@ -22,8 +22,8 @@ import numpy as np
 from compiler.frontend.interning import first_equals, interned
 from compiler.frontend.values import (
     Fault,
+    as_keys,
     ascending,
-    is_hashable,
     is_number,
     is_ordinary_number,
     require_ordinary,
@@ -48,8 +48,7 @@ class Values:
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = list(members)
         count = len(members)
-        keys = [member if is_hashable(member) else (id, id(member)) for member in members]
-        firsts, distinct = first_equals(keys)
+        firsts, distinct = first_equals(as_keys(members))
         # Of 2.0 and 2, the integer reads better.
         is_float = np.fromiter(map(isinstance, members, itertools.repeat(float)), bool, count)
         best = np.full(count, 2 * count)

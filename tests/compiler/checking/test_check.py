@@ -29,11 +29,6 @@ def dyck():
     return find("dyck").compile()
 
 
-@pytest.fixture
-def unaudited(monkeypatch):
-    monkeypatch.setattr(driver, "audit", lambda *_, **__: None)
-
-
 @pytest.mark.parametrize("name", bundled())
 def test_nothing_is_assumed_of_a_bundled_program(name):
     checked = compiler.check(find(name).compile())

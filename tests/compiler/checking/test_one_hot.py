@@ -95,8 +95,7 @@ def test_attention_that_is_too_soft_is_not_proved():
         compiler.check(soft)
 
 
-def test_a_head_that_is_wrongly_taken_to_select_one_position_is_caught(monkeypatch):
-    monkeypatch.setattr(driver, "audit", lambda *_, **__: None)
+def test_a_head_that_is_wrongly_taken_to_select_one_position_is_caught(monkeypatch, unaudited):
     monkeypatch.setattr(selectors.Equality, "single", property(lambda _: True, lambda *_: None))
     mean = Aggregate(Select(tokens, tokens, Comparison.EQ), indices)
     assert compiler.check(compiler.compile_rasp_to_model(mean, "ab", 3, encoding="one-hot")).assumed

@@ -12,7 +12,7 @@ from tracr.rasp import rasp
 from tracr.rasp.rasp import Aggregate, Comparison, Full, Map, Select, SelectorWidth, indices, tokens
 
 import compiler
-from compiler import CompileError, driver, ops
+from compiler import CompileError, ops
 from compiler.inspection import Set
 from tests.compiler.running import verified
 
@@ -201,11 +201,8 @@ OWN_ARITHMETIC = {
 
 
 @pytest.mark.parametrize("encoding", ["compact", "one-hot"])
+@pytest.mark.usefixtures("unaudited")
 class TestUnusualNumbers:
-    @pytest.fixture(autouse=True)
-    def without_the_audit(self, monkeypatch):
-        monkeypatch.setattr(driver, "audit", lambda *_, **__: None)
-
     @pytest.mark.parametrize("name", OWN_ARITHMETIC)
     def test_a_subclass_keeps_its_own_arithmetic(self, name, encoding):
         vocabulary = [1, 2] if name == "index" else [0, 1, 2]
