@@ -6,8 +6,9 @@ Every dimension must be written once, after all that it reads, and nothing else 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -80,14 +81,14 @@ class Wiring:
                 self._written.add(dimension)
 
     def steps(self) -> Iterator[None]:
-        """Pauses at each column of an embedding, and at each layer."""
+        """Pauses at each column of an embedding, at each layer, and at each sum of units."""
         blueprint, weights = self._blueprint, self._weights
         self._require("attention", blueprint.inputs.causal, weights.causal, "a causal mask")
         yield from self._embeddings()
         for layer in weights.layers:
             yield
             self._settle([d for head in layer.heads for d in self._head(head)])
-            self._settle(self._mlp(layer))
+            self._settle((yield from self._mlp(layer)))
         for dimension in set(range(len(self._sources))) - self._written:
             self._require(self._name(dimension), "written", "never written", f"%{dimension}")
         probes = [blueprint.readout.missing, *(guard.form for guard in blueprint.guards)]
@@ -166,20 +167,21 @@ class Wiring:
             )
         return output.columns.tolist()
 
-    def _mlp(self, layer: Layer) -> list[int]:
+    def _mlp(self, layer: Layer) -> Generator[None, None, list[int]]:
         units, written = _columns(layer.mlp_in), defaultdict(list)
         out = layer.mlp_out
         for unit, dimension, weight in zip(
             *(x.tolist() for x in (out.rows, out.columns, out.values)), strict=True
         ):
             written[dimension].append((units[unit], weight))
-        defined = set(self._idle_units)
+        defined, column_of = set(self._idle_units), cache(_column)
         for dimension, actual in written.items():
+            yield
             source, name = self._sources[dimension], self._name(dimension)
             self._require(name, type(source).__name__, "Rectified", f"%{dimension}")
             assert isinstance(source, Rectified)
             merged = _merged(source).items()
-            expected = [(_column(form), float(np.float32(weight))) for form, weight in merged]
+            expected = [(column_of(form), float(np.float32(weight))) for form, weight in merged]
             defined.update(column for column, _ in expected)
             expected = [unit for unit in expected if unit[1]]
             self._require(name, sorted(expected), sorted(actual), f"the units of %{dimension}")
