@@ -27,6 +27,8 @@ from compiler.ir.linear import Linear
 _CAPACITIES = (1.0, 1.2, 1.5, 2.0, 3.0)
 # A one-hot model with more dense parameters than this may take more layers, if that shrinks it.
 _LARGE = 2**27
+# Its units are then spread over at most about this many times the fewest layers.
+_DEEPER = 6
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,12 @@ class _Scheduler:
         return self._run(head_room, unit_room, on_time=True)
 
     def narrowest(self, heads: int, capacity: float) -> tuple[Stage, ...]:
-        """In as many layers as it takes, of so many heads and `capacity` times the largest job."""
-        largest = max(map(len, self.units.values()), default=0)
+        """In as many layers as it takes, of so many heads and `capacity` times the largest job.
+
+        Each layer pays for its heads, so small jobs are not spread over ever more layers.
+        """
+        least = self._all_units / (_DEEPER * self.layers)
+        largest = max([least, *map(len, self.units.values())])
         return self._run(heads, capacity * largest, on_time=False)
 
     def padded_size(self, stages: tuple[Stage, ...]) -> int:
