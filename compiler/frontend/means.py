@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from compiler.frontend.values import NUMBERS
 from compiler.support import limits
 from compiler.support.errors import CompileError
 
@@ -60,8 +61,11 @@ def possible_means(numbers: Sequence[int | float], length: int) -> Means:
 
 
 def mean_of_copies(value: Any, count: int) -> Any:
-    """What the evaluator gives for a number that stands at `count` selected positions."""
-    return value if count < 2 else sum([value] * count) / count
+    """What the evaluator gives for a number that stands at `count` selected positions.
+
+    Anything else is a default, and stays as it is.
+    """
+    return sum([value] * count) / count if count > 1 and isinstance(value, NUMBERS) else value
 
 
 def _kinds_of_mean(numbers: Sequence[int | float]) -> list[type]:

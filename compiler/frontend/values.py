@@ -12,6 +12,7 @@ import numpy as np
 
 from compiler.support.errors import CompileError
 
+NUMBERS = int, float
 # A function is asked again on this many of its arguments, and at least this often in all.
 _MOST_ASKED_AGAIN, _FEWEST_ASKED_AGAIN = 1024, 16
 _SCALARS = {bool, int, float, str, np.bool_, np.int64, np.float32, np.float64}
@@ -121,7 +122,7 @@ def options_chosen(indices: Iterable[Any], count: int) -> list[int]:
 
 def is_number(value: Any) -> bool:
     """Whether tracr's evaluator would average it."""
-    return isinstance(value, int | float)
+    return isinstance(value, NUMBERS)
 
 
 def has_own_arithmetic(kind: type) -> bool:
@@ -132,8 +133,9 @@ def has_own_arithmetic(kind: type) -> bool:
     return any(getattr(kind, name) is not getattr(base, name) for name in _ARITHMETIC)
 
 
-def is_ordinary_number(value: Any) -> bool:
-    return is_number(value) and not has_own_arithmetic(type(value))
+def is_ordinary_type(kind: type) -> bool:
+    """Whether its values are numbers that add and compare as usual."""
+    return issubclass(kind, NUMBERS) and not has_own_arithmetic(kind)
 
 
 def require_ordinary(values: Iterable[Any]) -> None:

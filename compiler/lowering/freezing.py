@@ -1,6 +1,9 @@
 """Numbers the drafts that something needs, and makes a blueprint of them."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cache
+from operator import itemgetter
 
 from tracr.rasp import rasp
 
@@ -15,6 +18,7 @@ from compiler.ir.blueprint import (
     Readout,
     Rectified,
     Source,
+    layers_until,
 )
 from compiler.ir.claims import Given, Holds
 from compiler.ir.linear import ONE, Linear
@@ -72,7 +76,8 @@ def freeze(
     builder: Builder, numbering: Numbering, readout: Readout, variables: Sequence[Variable]
 ) -> Blueprint:
     builder.inputs.require_dense_size(_fewest_parameters(numbering.drafts), "or more parameters")
-    linear = numbering.linear
+    # Many sums may share a unit.
+    linear = cache(numbering.linear)
     heads: dict[HeadDraft, int] = {}
 
     def source(draft: Draft) -> Source:
@@ -110,6 +115,16 @@ def freeze(
 
 
 def _fewest_parameters(drafts: Sequence[Draft]) -> int:
-    """Each unit reads and writes the whole width. This much is known without a schedule."""
-    sums = (draft.source for draft in drafts if isinstance(draft.source, list))
-    return 2 * len(drafts) * len({form.key for units in sums for form, _ in units})
+    """Each unit reads and writes the whole width. This much is known without a schedule.
+
+    A variable's labelled dimensions are written by one MLP, to which every layer is padded.
+    """
+    forms: dict[str | None, set[Form]] = defaultdict(set)
+    for draft in drafts:
+        if isinstance(draft.source, list):
+            variable = None if draft.label is None else draft.origin.name
+            forms[variable].update(map(itemgetter(0), draft.source))
+    units = {variable: {form.key for form in own} for variable, own in forms.items()}
+    widest = max((len(own) for variable, own in units.items() if variable), default=0)
+    padded = widest * layers_until(max((draft.time for draft in drafts), default=0))
+    return 2 * len(drafts) * max(padded, len(set().union(*units.values())))

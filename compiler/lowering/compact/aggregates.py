@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.frontend.values import is_ordinary_number
+from compiler.frontend.values import is_ordinary_type
 from compiler.ir.claims import Given
 from compiler.lowering.compact import logic
 from compiler.lowering.compact.axes import Axis, ScalarAxis
@@ -58,7 +58,7 @@ def fetched(head: HeadDraft, value: Value, default: Any) -> Value:
     def tabulate() -> Table:
         return shallow(Table(by_source(), *value.table.values.extended(default)))
 
-    fits = default is None or (is_ordinary_number(default) and abs(default) < EXACT)
+    fits = default is None or (is_ordinary_type(type(default)) and abs(default) < EXACT)
     if isinstance(value, Table) or not fits:
         return tabulate()
     kind = value.kind if type(default) is value.kind else None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.interning import FEW, interned
-from compiler.frontend.values import Fault, ascending, has_own_arithmetic, identity, is_hashable
+from compiler.frontend.values import Fault, ascending, identity, is_hashable, is_ordinary_type
 from compiler.lowering.forms import LARGEST
 
 
@@ -136,4 +136,4 @@ class Domain(list[Any]):
 
 
 def _are_numbers(kinds: set[type]) -> bool:
-    return all(issubclass(kind, int | float) and not has_own_arithmetic(kind) for kind in kinds)
+    return all(map(is_ordinary_type, kinds))

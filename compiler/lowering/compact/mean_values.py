@@ -71,11 +71,7 @@ def _copied(mean: Mean, source: Table, widths: Widths) -> Table:
     remedy = "select one position (ops.first)"
     work = len(first) * len(counts) ** 2
     limits.require(work, 64 * limits.TABLE_ENTRIES, "sums behind a mean", remedy)
-
-    def evaluated(value: Any, count: int) -> Any:
-        return mean_of_copies(value, count) if is_number(value) else value
-
-    return maps.tabulated_pair(evaluated, first, counts)
+    return maps.tabulated_pair(mean_of_copies, first, counts)
 
 
 def _listed(mean: Mean, source: Table, widths: Widths) -> Table:

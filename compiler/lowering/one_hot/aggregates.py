@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.means import mean_of_copies, possible_means
-from compiler.frontend.values import is_number, is_ordinary_number, require_ordinary
+from compiler.frontend.values import is_number, is_ordinary_type, require_ordinary
 from compiler.ir.claims import Given
 from compiler.lowering.forms import ROUNDING, ZERO, Draft, Form, Inexact
 from compiler.lowering.one_hot.digits import ALWAYS, NEVER, Digit, Sum
@@ -221,4 +221,6 @@ def _blur(head: Head, positions: int) -> float:
 
 def _is_held(default: Any) -> bool:
     """Whether a `Number` can hold it."""
-    return default is None or (is_ordinary_number(default) and Form.constant(default).fits_float32)
+    return default is None or (
+        is_ordinary_type(type(default)) and Form.constant(default).fits_float32
+    )

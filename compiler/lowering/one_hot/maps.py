@@ -14,12 +14,12 @@ import numpy as np
 
 from compiler.frontend.arithmetic import Affine, arithmetic
 from compiler.frontend.operators import Function, unfused
-from compiler.frontend.values import has_own_arithmetic, is_number
+from compiler.frontend.values import has_own_arithmetic, is_ordinary_type
 from compiler.lowering.forms import Inexact
 from compiler.lowering.one_hot.addition import added
 from compiler.lowering.one_hot.digits import Digit, Sum
 from compiler.lowering.one_hot.steps import copied
-from compiler.lowering.one_hot.tables import number_table, table
+from compiler.lowering.one_hot.tables import number_table, spelled_table, table
 from compiler.lowering.one_hot.values import Outcomes, Values, outcomes, spelling
 from compiler.lowering.one_hot.variables import Category, Number, Variable, on_digits
 from compiler.support import limits
@@ -75,11 +75,7 @@ def category(operands: Sequence[Variable], found: Outcomes) -> Category:
     if isinstance(operands[0], Number) and len(operands) == len(spelled.sizes) == 1:
         digits = [operands[0].sorted_into(found.grid, len(found.values), spelled.flag)]
     if not digits or any(draft.error > _CLEAN for draft in digits[0].drafts):
-        sources, grid = on_digits(operands, found.grid)
-        digits = [
-            table(writer, sources, np.append(codes, -1)[grid], size, spelled.flag)
-            for codes, size in zip(spelled.codes.T, spelled.sizes, strict=True)
-        ]
+        digits = spelled_table(writer, *on_digits(operands, found.grid), spelled)
     return Category(writer, found.values, spelled, digits)
 
 
@@ -104,7 +100,7 @@ def _number(operands: Sequence[Variable], found: Outcomes) -> Number:
 def _are_numbers(values: Values) -> bool:
     if any(map(has_own_arithmetic, set(map(type, values.members)))):
         return False
-    return all(value is None or is_number(value) for value in values.listed)
+    return all(map(is_ordinary_type, set(map(type, values.listed)) - {type(None)}))
 
 
 def _linear(function: Function, operands: Sequence[Variable]) -> Number | None:

@@ -14,25 +14,33 @@ and -1 or less outside. Two units make it a bit, and are level for a quarter aro
     (relu(4g + 3) - relu(4g + 1)) / 2    0     0      1     1
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, starmap, takewhile
+from statistics import mode
 
 import numpy as np
 
+from compiler.ir.blueprint import layers_until, next_mlp
 from compiler.ir.claims import Given
-from compiler.lowering.forms import ONE, ROUNDING, Draft, Form, Inexact, Units
+from compiler.lowering.forms import EXACT, ONE, ROUNDING, Draft, Form, Inexact, Units
+from compiler.lowering.freezing import Numbering
 from compiler.lowering.one_hot.digits import MARGIN, Digit, Sum, Writer
+from compiler.lowering.one_hot.values import Spelling, one_digit
 from compiler.support import limits
 
 _MOST_BOXES = 2**15
 # With more boxes than this, a table of the embeddings spends one unit on each. That passes on the
 # embeddings' noise, but no more has gathered yet.
 _FEW_BOXES = 128
+# More than this are slow to draft, so a model that they would make too large is refused first.
+_MANY_BOXES = 2**10
 
 # For some digits, by their place in the table, the values that each may have.
 Box = tuple[tuple[int, tuple[int, ...]], ...]
+# A table's boxes, each with its result.
+Cut = list[tuple[Box, int]]
 
 
 @dataclass(frozen=True)
@@ -79,10 +87,31 @@ def table(
     writer: Writer, digits: Sequence[Digit], grid: np.ndarray, count: int, flag: bool = False
 ) -> Digit:
     """A new digit of `count` values, which is `grid[values of the digits]`. -1 never occurs."""
-    bits: list[list[Bit]] = [[] for _ in range(count)]
-    for result, found in _bits(writer, digits, grid):
-        bits[result].append(found)
-    return written(writer, bits, flag)
+    return spelled_table(writer, digits, grid, one_digit(count, flag))[0]
+
+
+def spelled_table(
+    writer: Writer, digits: Sequence[Digit], grid: np.ndarray, spelled: Spelling
+) -> list[Digit]:
+    """New digits that spell the entry `grid[values of the digits]`. -1 never occurs.
+
+    Each has a table of its own, unless all can share fewer boxes. The low digit of `x + 1` needs
+    only the low digit of x, but every digit of `x / y` needs all of x and y.
+    """
+    # The lowest digit is cut first, as the likeliest to be refused.
+    cuts = [_cut(np.append(codes, -1)[grid]) for codes in spelled.codes.T[::-1]][::-1]
+    if len(cuts) > 1:
+        most = min(len({box for cut in cuts for box, _ in cut}) - 1, _MOST_BOXES)
+        if len(shared := list(islice(_filled_boxes(grid), most + 1))) <= most:
+            _require_room(writer, digits, shared)
+            bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
+            columns = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
+            return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in columns]
+    _require_room(writer, digits, *cuts)
+    return [
+        _sorted(writer, _bits(writer, digits, cut), [code for _, code in cut], size, spelled.flag)
+        for cut, size in zip(cuts, spelled.sizes, strict=True)
+    ]
 
 
 def number_table(
@@ -92,16 +121,18 @@ def number_table(
 
     It is right to within `precision` times the span of the numbers and zero.
     """
-    lo, hi = min(numbers.min(), 0), max(numbers.max(), 0)
+    allowed = precision * np.ptp(np.append(numbers, 0))
+    cut = _cut(grid)
+    results = [float(numbers[result]) for _, result in cut]
 
-    def tabulated(sources: Sequence[Digit]) -> Draft:
-        terms = [(found, float(numbers[result])) for result, found in _bits(writer, sources, grid)]
-        return _weighted(writer, terms, 0.0, numbers.min(), numbers.max())
+    def terms(sources: Sequence[Digit]) -> Iterator[tuple[Bit, float]]:
+        _require_room(writer, sources, cut)
+        return zip(_bits(writer, sources, cut), results, strict=True)
 
-    direct = tabulated(digits)
-    if direct.error <= precision * (hi - lo):
-        return direct
-    return tabulated([within(writer, digit, 0) for digit in digits])
+    precise = list(takewhile(lambda term: _error(*term) <= allowed, terms(digits)))
+    if len(precise) < len(cut):
+        precise = list(terms([within(writer, digit, 0) for digit in digits]))
+    return _weighted(writer, precise, 0.0, numbers.min(), numbers.max())
 
 
 def within(writer: Writer, digit: Digit, spread: float) -> Digit:
@@ -133,12 +164,17 @@ def within(writer: Writer, digit: Digit, spread: float) -> Digit:
         return digit.derived["exact"]
 
 
-def _bits(writer: Writer, digits: Sequence[Digit], grid: np.ndarray) -> Iterator[tuple[int, Bit]]:
-    # What never occurs gets the commonest result, so that any digits at all give a legal value.
-    grid = np.where(grid < 0, np.bincount(grid[grid >= 0]).argmax(), grid)
-    boxes = list(islice(_boxes(grid, 0), _MOST_BOXES + 1))
-    limits.require(len(boxes), _MOST_BOXES, "cases of one function", "use fewer distinct values")
-    lean = len(boxes) > _FEW_BOXES and all(d.time == 0 for digit in digits for d in digit.drafts)
+def _sorted(
+    writer: Writer, bits: Iterable[Bit], results: Sequence[int], count: int, flag: bool
+) -> Digit:
+    by_result: list[list[Bit]] = [[] for _ in range(count)]
+    for found, result in zip(bits, results, strict=True):
+        by_result[result].append(found)
+    return written(writer, by_result, flag)
+
+
+def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
+    lean = len(cut) > _FEW_BOXES and all(d.time == 0 for digit in digits for d in digit.drafts)
     allowed = 0.8 * MARGIN / len(digits)
 
     @cache
@@ -148,21 +184,49 @@ def _bits(writer: Writer, digits: Sequence[Digit], grid: np.ndarray) -> Iterator
             return direct
         return within(writer, digits[place], allowed / 2).among(values)
 
-    return ((result, bit([condition(*side) for side in box], lean)) for box, result in boxes)
+    return (bit([condition(*side) for side in box], lean) for box, _ in cut)
 
 
-def _boxes(grid: np.ndarray, place: int) -> Iterator[tuple[Box, int]]:
-    """Values of the first digit that leave the same table of the others go in the same boxes."""
-    if (lowest := grid.min()) == grid.max():
-        yield (), int(lowest)
+def _require_room(writer: Writer, digits: Sequence[Digit], *cuts: Cut) -> None:
+    """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on."""
+    if sum(map(len, cuts)) <= _MANY_BOXES:
         return
-    alike: dict[bytes, list[int]] = {}
-    for value in range(len(grid)):
-        alike.setdefault(grid[value].tobytes(), []).append(value)
-    for values in alike.values():
-        side = ((place, tuple(values)),) * (len(alike) > 1)
-        for box, result in _boxes(grid[values[0]], place + 1):
-            yield side + box, result
+    boxes: set[Box] = set()
+    for cut in cuts:
+        # The commonest result may be written as what the others leave.
+        commonest = mode(result for _, result in cut)
+        boxes.update(box for box, result in cut if result != commonest)
+    drafts = Numbering(Form.of(draft) for digit in digits for draft in digit.drafts).drafts
+    time = max(draft.time for draft in drafts)
+    fewest = 2 * layers_until(next_mlp(time)) * len(drafts) * len(boxes) * (2 if time else 1)
+    writer.inputs.require_dense_size(fewest, "or more parameters")
+
+
+def _cut(grid: np.ndarray) -> Cut:
+    cut = list(islice(_filled_boxes(grid), _MOST_BOXES + 1))
+    limits.require(len(cut), _MOST_BOXES, "cases of one function", "use fewer distinct values")
+    return cut
+
+
+def _filled_boxes(grid: np.ndarray) -> Iterator[tuple[Box, int]]:
+    # What never occurs gets the commonest result, so that any digits at all give a legal value.
+    grid = np.where(grid < 0, np.bincount(grid[grid >= 0]).argmax(), grid)
+    return _boxes(grid, 0, ())
+
+
+def _boxes(grid: np.ndarray, place: int, sides: Box) -> Iterator[tuple[Box, int]]:
+    """Values of the first digit that leave the same table of the others go in the same boxes."""
+    alike: dict[bytes | int, list[int]] = {}
+    for value, rest in enumerate(
+        grid.tolist() if grid.ndim == 1 else map(np.ndarray.tobytes, grid)
+    ):
+        alike.setdefault(rest, []).append(value)
+    for rest, values in alike.items():
+        box = sides if len(alike) == 1 else (*sides, (place, tuple(values)))
+        if isinstance(rest, int):
+            yield box, rest
+        else:
+            yield from _boxes(grid[values[0]], place + 1, box)
 
 
 def _weighted(
@@ -170,8 +234,10 @@ def _weighted(
 ) -> Draft:
     """`base` plus the weight of the bit that is 1, if any. No two are."""
     units = [(form, w * weight) for found, weight in bits if weight for form, w in found.units]
-    error = 0.0
-    for found, weight in bits:
-        exact = not found.error and Form.constant(4 * weight).exact and weight % 1 == 0
-        error = max(error, 0 if exact else abs(weight) * (found.error + 8 * ROUNDING))
+    error = max(starmap(_error, bits), default=0)
     return writer.summed(units + [(ONE, base)] * bool(base), lo, hi, error, Given.ONE_GATE)
+
+
+def _error(found: Bit, weight: float) -> float:
+    exact = not found.error and weight % 1 == 0 and abs(4 * weight) <= EXACT
+    return 0 if exact else abs(weight) * (found.error + 8 * ROUNDING)

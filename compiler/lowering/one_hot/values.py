@@ -13,6 +13,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,7 +26,7 @@ from compiler.frontend.values import (
     as_keys,
     ascending,
     is_number,
-    is_ordinary_number,
+    is_ordinary_type,
     require_ordinary,
     results_of,
 )
@@ -47,19 +48,13 @@ class Values:
 
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = list(members)
-        count = len(members)
-        firsts, distinct = first_equals(as_keys(members))
+        ranks = _ranks(members)
         # Of 2.0 and 2, the integer reads better.
-        is_float = np.fromiter(map(isinstance, members, itertools.repeat(float)), bool, count)
-        best = np.full(count, 2 * count)
-        np.minimum.at(best, firsts, np.arange(count) + count * is_float)
-        chosen = [members[number] for number in (best[distinct] % count).tolist()]
-        # Numbers ascend, and the rest follow as they came.
-        ranked = np.array([is_ordinary_number(x) and x == x for x in chosen], bool)
-        order = np.flatnonzero(ranked)[ascending(itertools.compress(chosen, ranked))].tolist()
-        order += np.flatnonzero(~ranked).tolist()
-        self.listed = list(map(chosen.__getitem__, order))
-        self.entries = np.argsort(order)[distinct.searchsorted(firsts)]
+        is_float = np.fromiter(map(isinstance, members, itertools.repeat(float)), bool)
+        preferred = is_float.argsort(kind="stable")
+        distinct, firsts = np.unique(ranks[preferred], return_index=True)
+        self.listed = list(map(members.__getitem__, preferred[firsts].tolist()))
+        self.entries = distinct.searchsorted(ranks)
 
     def __len__(self) -> int:
         return len(self.listed)
@@ -110,6 +105,21 @@ class Values:
         return len(self) == 2 and all(type(member) is bool for member in self.members)
 
 
+def _ranks(members: Sequence[Any]) -> np.ndarray:
+    """Equal for equal members. Numbers ascend, and the rest follow as they came."""
+    kinds = set(map(type, members))
+    if kinds <= _REAL_TYPES:
+        with suppress(OverflowError):
+            if (np.abs(numbers := np.array(members, float)) < 2**53).all():
+                return numbers
+    firsts, distinct = first_equals(as_keys(members))
+    ordinary = set(filter(is_ordinary_type, kinds))
+    ranked = [n for n in distinct.tolist() if type(x := members[n]) in ordinary and x == x]
+    ranks = np.arange(len(members)) + len(ranked)
+    ranks[np.array(ranked, int)[ascending(members[n] for n in ranked)]] = np.arange(len(ranked))
+    return ranks[firsts]
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """A function's `values`, and in `grid` its entry for each entry of each operand.
@@ -145,13 +155,13 @@ def combinations(operands: Sequence[Values]) -> list[Sequence[Any]]:
 def gathered(results: Iterable[Any]) -> tuple[Values, np.ndarray, str]:
     """The distinct results, each result's entry among them or -1 for a fault, and the cause."""
     numbers, distinct = interned(results)
-    faults = [result.message for result in distinct if isinstance(result, Fault)]
-    kept = [n for n, result in enumerate(distinct) if not isinstance(result, Fault)]
-    if not kept:
+    failed = np.fromiter(map(isinstance, distinct, itertools.repeat(Fault)), bool)
+    faults = [fault.message for fault in itertools.compress(distinct, failed)]
+    if failed.all():
         raise CompileError(f"it fails on every input ({faults[0]}); mend the program")
-    values = Values([distinct[n] for n in kept])
+    values = Values(list(itertools.compress(distinct, ~failed)))
     entries = np.full(len(distinct), -1)
-    entries[kept] = values.entries
+    entries[~failed] = values.entries
     return values, entries[numbers], " or ".join(faults[:2])
 
 
