@@ -21,6 +21,7 @@ from compiler.backend.labelled import LabelledWeights
 from compiler.backend.migration import with_relations
 from compiler.backend.symbols import Symbols
 from compiler.backend.weights import HeadWeights, Layer, Matrix, Weights
+from compiler.frontend.values import attempt
 from compiler.ir.linear import Linear
 from compiler.ir.variables import Decoder, Variable
 from compiler.support import limits, stored
@@ -52,8 +53,8 @@ def save(model: LabelledWeights, path: StrPath) -> None:
     for value in [*encoder.tokens, *(classes or [])]:
         if not _is_storable(value):
             raise ValueError(
-                f"cannot save the value {value!r}: a model file holds None, numbers, strings "
-                "and tuples"
+                f"cannot save the value {value!r}: a model file holds None, and plain numbers, "
+                "strings and tuples"
             )
     variables = tuple(map(_storable_variable, model.symbols.variables))
     matrices = [
@@ -132,12 +133,22 @@ def read(path: StrPath, kind: type[Labelled]) -> Labelled:
 
 
 def _is_storable(value: Any) -> bool:
-    """Whether it comes back from JSON equal to what it was, which a list does not."""
+    """Whether it comes back from JSON equal to what it was, which a list does not.
+
+    Nor may a subclass with an `==` of its own, since only the plain value is written.
+    """
     if isinstance(value, tuple):
-        return all(map(_is_storable, value))
-    return value is None or isinstance(
-        value, int | float | str | np.integer | np.floating | np.bool_
-    )
+        return all(map(_is_storable, value)) and value == tuple(value)
+    if (
+        value is None
+        or type(value) in (bool, int, float)
+        or (type(value) is str and value.isascii())
+    ):
+        return True
+    if not isinstance(value, int | float | str | np.integer | np.floating | np.bool_):
+        return False
+    back = attempt(lambda: json.loads(json.dumps(value, default=_plain)))
+    return bool(value == back or back != back)
 
 
 def _storable_variable(variable: Variable) -> Variable:

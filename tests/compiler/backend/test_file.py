@@ -70,7 +70,19 @@ def test_a_saved_model_comes_back_the_same(program, path):
     assert path.read_bytes() == saved
 
 
-@pytest.mark.parametrize("make", [frozenset, list, dict.fromkeys, lambda x: (x, [x])])
+class Noun(str):
+    __hash__ = str.__hash__
+
+    def __eq__(self, other):
+        return type(other) is Noun and str(self) == str(other)
+
+
+UNSTORABLE = [frozenset, list, dict.fromkeys, lambda x: (x, [x]), Noun, lambda x: (1, Noun(x))]
+# JSON joins the halves of a surrogate pair.
+UNSTORABLE += [lambda x: np.timedelta64(ord(x), "s"), lambda x: x + "\ud83d\ude00"]
+
+
+@pytest.mark.parametrize("make", UNSTORABLE)
 def test_a_value_that_no_file_can_hold_may_be_a_variable_but_not_an_output(make, path):
     held = rasp.Map(make, tokens).named("held")
     path.write_bytes(b"earlier")
