@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from types import NoneType
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -139,11 +140,7 @@ def _is_storable(value: Any) -> bool:
     """
     if isinstance(value, tuple):
         return all(map(_is_storable, value)) and value == tuple(value)
-    if (
-        value is None
-        or type(value) in (bool, int, float)
-        or (type(value) is str and value.isascii())
-    ):
+    if type(value) in (NoneType, bool, int, float) or (type(value) is str and value.isascii()):
         return True
     if not isinstance(value, int | float | str | np.integer | np.floating | np.bool_):
         return False

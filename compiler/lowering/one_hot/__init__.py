@@ -11,6 +11,7 @@ They are built from:
 
 variables   what a lowered SOp is: a `Category` in one-hot digits, or a `Number` in one dimension
 values      the values that a variable can take, and which digits spell each
+boxes       a table, cut into parts of one result
 tables      any function of some digits, in one MLP
 steps       any function of one number, in one MLP
 digits      one-hot dimensions, and the sums that read them, with their errors

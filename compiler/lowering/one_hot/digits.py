@@ -144,6 +144,8 @@ class Writer(Builder):
         self.plain = plain
         # Each digit, and how many guards its claim rests on.
         self.digits: list[tuple[Digit, int]] = []
+        # A unit that several sums share counts once.
+        self._unit_forms: set[Form] = set()
         if not plain:
             marker = self._new(Marker("bos", _BOS_HEIGHT), 0, 0, 0, 0, Given.PARTS)
             self.bos = Form.of(marker) * (1 / _BOS_HEIGHT)
@@ -163,8 +165,9 @@ class Writer(Builder):
 
     def summed(self, units: Units, lo: float, hi: float, error: float, given: Given) -> Draft:
         """A dimension that holds the sum of `weight * relu(form)`."""
-        self._units += len(units)
-        limits.require(self._units, limits.UNITS, "ReLU units", "use fewer distinct values")
+        self._unit_forms.update(form for form, _ in units)
+        count = len(self._unit_forms)
+        limits.require(count, limits.UNITS, "ReLU units", "use fewer distinct values")
         time = next_mlp(max((form.time for form, _ in units), default=0))
         return self._new(units, time, lo, hi, error, given)
 

@@ -17,7 +17,7 @@ and -1 or less outside. Two units make it a bit, and are level for a quarter aro
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice, starmap, takewhile
+from itertools import starmap, takewhile
 from statistics import mode
 
 import numpy as np
@@ -26,21 +26,15 @@ from compiler.ir.blueprint import layers_until, next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.forms import EXACT, ONE, ROUNDING, Draft, Form, Inexact, Units
 from compiler.lowering.freezing import Numbering
+from compiler.lowering.one_hot.boxes import Box, Cut, boxes, fewer_boxes
 from compiler.lowering.one_hot.digits import MARGIN, Digit, Sum, Writer
 from compiler.lowering.one_hot.values import Spelling, one_digit
-from compiler.support import limits
 
-_MOST_BOXES = 2**15
 # With more boxes than this, a table of the embeddings spends one unit on each. That passes on the
 # embeddings' noise, but no more has gathered yet.
 _FEW_BOXES = 128
 # More than this are slow to draft, so a model that they would make too large is refused first.
 _MANY_BOXES = 2**10
-
-# For some digits, by their place in the table, the values that each may have.
-Box = tuple[tuple[int, tuple[int, ...]], ...]
-# A table's boxes, each with its result.
-Cut = list[tuple[Box, int]]
 
 
 @dataclass(frozen=True)
@@ -99,14 +93,12 @@ def spelled_table(
     only the low digit of x, but every digit of `x / y` needs all of x and y.
     """
     # The lowest digit is cut first, as the likeliest to be refused.
-    cuts = [_cut(np.append(codes, -1)[grid]) for codes in spelled.codes.T[::-1]][::-1]
-    if len(cuts) > 1:
-        most = min(len({box for cut in cuts for box, _ in cut}) - 1, _MOST_BOXES)
-        if len(shared := list(islice(_filled_boxes(grid), most + 1))) <= most:
-            _require_room(writer, digits, shared)
-            bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
-            columns = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
-            return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in columns]
+    cuts = [boxes(np.append(codes, -1)[grid]) for codes in spelled.codes.T[::-1]][::-1]
+    if len(cuts) > 1 and (shared := fewer_boxes(grid, cuts)):
+        _require_room(writer, digits, shared)
+        bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
+        columns = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
+        return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in columns]
     _require_room(writer, digits, *cuts)
     return [
         _sorted(writer, _bits(writer, digits, cut), [code for _, code in cut], size, spelled.flag)
@@ -122,7 +114,7 @@ def number_table(
     It is right to within `precision` times the span of the numbers and zero.
     """
     allowed = precision * np.ptp(np.append(numbers, 0))
-    cut = _cut(grid)
+    cut = boxes(grid)
     results = [float(numbers[result]) for _, result in cut]
 
     def terms(sources: Sequence[Digit]) -> Iterator[tuple[Bit, float]]:
@@ -191,42 +183,15 @@ def _require_room(writer: Writer, digits: Sequence[Digit], *cuts: Cut) -> None:
     """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on."""
     if sum(map(len, cuts)) <= _MANY_BOXES:
         return
-    boxes: set[Box] = set()
+    drafted: set[Box] = set()
     for cut in cuts:
         # The commonest result may be written as what the others leave.
         commonest = mode(result for _, result in cut)
-        boxes.update(box for box, result in cut if result != commonest)
+        drafted.update(box for box, result in cut if result != commonest)
     drafts = Numbering(Form.of(draft) for digit in digits for draft in digit.drafts).drafts
     time = max(draft.time for draft in drafts)
-    fewest = 2 * layers_until(next_mlp(time)) * len(drafts) * len(boxes) * (2 if time else 1)
+    fewest = 2 * layers_until(next_mlp(time)) * len(drafts) * len(drafted) * (2 if time else 1)
     writer.inputs.require_dense_size(fewest, "or more parameters")
-
-
-def _cut(grid: np.ndarray) -> Cut:
-    cut = list(islice(_filled_boxes(grid), _MOST_BOXES + 1))
-    limits.require(len(cut), _MOST_BOXES, "cases of one function", "use fewer distinct values")
-    return cut
-
-
-def _filled_boxes(grid: np.ndarray) -> Iterator[tuple[Box, int]]:
-    # What never occurs gets the commonest result, so that any digits at all give a legal value.
-    grid = np.where(grid < 0, np.bincount(grid[grid >= 0]).argmax(), grid)
-    return _boxes(grid, 0, ())
-
-
-def _boxes(grid: np.ndarray, place: int, sides: Box) -> Iterator[tuple[Box, int]]:
-    """Values of the first digit that leave the same table of the others go in the same boxes."""
-    alike: dict[bytes | int, list[int]] = {}
-    for value, rest in enumerate(
-        grid.tolist() if grid.ndim == 1 else map(np.ndarray.tobytes, grid)
-    ):
-        alike.setdefault(rest, []).append(value)
-    for rest, values in alike.items():
-        box = sides if len(alike) == 1 else (*sides, (place, tuple(values)))
-        if isinstance(rest, int):
-            yield box, rest
-        else:
-            yield from _boxes(grid[values[0]], place + 1, box)
 
 
 def _weighted(
