@@ -95,11 +95,11 @@ def spelled_table(
     # The lowest digit is cut first, as the likeliest to be refused.
     cuts = [boxes(np.append(codes, -1)[grid]) for codes in spelled.codes.T[::-1]][::-1]
     if len(cuts) > 1 and (shared := fewer_boxes(grid, cuts)):
-        _require_room(writer, digits, shared)
+        _require_room(writer, digits, [shared], sum(spelled.sizes))
         bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
         columns = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
         return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in columns]
-    _require_room(writer, digits, *cuts)
+    _require_room(writer, digits, cuts, sum(spelled.sizes) - spelled.flag)
     return [
         _sorted(writer, _bits(writer, digits, cut), [code for _, code in cut], size, spelled.flag)
         for cut, size in zip(cuts, spelled.sizes, strict=True)
@@ -118,7 +118,7 @@ def number_table(
     results = [float(numbers[result]) for _, result in cut]
 
     def terms(sources: Sequence[Digit]) -> Iterator[tuple[Bit, float]]:
-        _require_room(writer, sources, cut)
+        _require_room(writer, sources, [cut], 1)
         return zip(_bits(writer, sources, cut), results, strict=True)
 
     precise = list(takewhile(lambda term: _error(*term) <= allowed, terms(digits)))
@@ -179,8 +179,13 @@ def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
     return (bit([condition(*side) for side in box], lean) for box, _ in cut)
 
 
-def _require_room(writer: Writer, digits: Sequence[Digit], *cuts: Cut) -> None:
-    """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on."""
+def _require_room(
+    writer: Writer, digits: Sequence[Digit], cuts: Sequence[Cut], outputs: int
+) -> None:
+    """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on.
+
+    Its own `outputs` count for one layer only, since a helper's may be spread over several.
+    """
     if sum(map(len, cuts)) <= _MANY_BOXES:
         return
     drafted: set[Box] = set()
@@ -190,7 +195,8 @@ def _require_room(writer: Writer, digits: Sequence[Digit], *cuts: Cut) -> None:
         drafted.update(box for box, result in cut if result != commonest)
     drafts = Numbering(Form.of(draft) for digit in digits for draft in digit.drafts).drafts
     time = max(draft.time for draft in drafts)
-    fewest = 2 * layers_until(next_mlp(time)) * len(drafts) * len(drafted) * (2 if time else 1)
+    units = len(drafted) * (2 if time else 1)
+    fewest = 2 * units * (layers_until(next_mlp(time)) * len(drafts) + outputs)
     writer.inputs.require_dense_size(fewest, "or more parameters")
 
 

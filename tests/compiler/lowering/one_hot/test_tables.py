@@ -48,6 +48,13 @@ def test_a_table_is_refused_before_it_is_drafted_only_if_it_cannot_fit(numerical
         compiled(program)
 
 
+def test_a_table_counts_the_dimensions_that_it_writes():
+    everywhere = Select(tokens, tokens, Comparison.TRUE)
+    mean = rasp.numerical(Aggregate(everywhere, tokens, 0).named("mean"))
+    with pytest.raises(compiler.CompileError, match=r"`mean`.* or more parameters exceed"):
+        compiler.compile_rasp_to_model(mean, range(20_000), 2, encoding="one-hot")
+
+
 def test_padding_of_later_layers_is_counted_before_scheduling(monkeypatch):
     deep = Map(lambda n: n % 2, scrambled, simplify=False)
     for _ in range(8):
