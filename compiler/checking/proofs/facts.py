@@ -40,6 +40,8 @@ class Known:
     least: float = 0
     # Its possible values, for one that is not whole, if they are known.
     values: Callable[[], np.ndarray | None] = lambda: None
+    # If it is an integer over the number of positions that a head selects, that head.
+    fraction_under: int | None = None
     # For a mean: the positions, BOS first, that can add anything to it.
     support: np.ndarray | None = None
 

@@ -92,6 +92,8 @@ class Prover:
             ranged, accurate = self._tabulated(dimension, table, holds, known)
         else:
             known.rounds = units.rounded_form(facts, source)
+            if known.rounds is None:
+                known.fraction_under = units.fraction_under(facts, source)
             ranged = units.has_range(facts, source, holds, known)
             if holds.error:
                 accurate = units.is_accurate(facts, source, holds)

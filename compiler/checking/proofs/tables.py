@@ -4,6 +4,9 @@ The argument's range on each stretch is pushed through the dimensions that were 
 room for each one's rounding. What comes out must be the table's value there.
 """
 
+import math
+from fractions import Fraction
+
 import numpy as np
 
 from compiler.checking.proofs import solver, units
@@ -73,6 +76,9 @@ def lists_every_point(facts: Methods, claim: Steps) -> bool:
         firsts, lasts = firsts[np.append(True, apart)], lasts[np.append(apart, True)]
     if ((firsts <= lo) & (hi <= lasts)).any():
         return True
+    covers_ends = len(firsts) > 1 and firsts[0] <= lo and hi <= lasts[-1]
+    if covers_ends and _has_no_fraction_between(facts, argument, lasts[:-1], firsts[1:]):
+        return True
 
     def statement(formula: solver.Formula) -> str:
         x = formula.value(argument)
@@ -85,6 +91,28 @@ def lists_every_point(facts: Methods, claim: Steps) -> bool:
     points = found.values[:, 0]
     stretch = np.searchsorted(firsts, points, "right") - 1
     return bool(((stretch >= 0) & (points <= lasts[stretch])).all())
+
+
+def _has_no_fraction_between(
+    facts: Facts, form: Linear, lows: np.ndarray, highs: np.ndarray
+) -> bool:
+    """Whether it is a sum of means of integers that is never between a low and its high.
+
+    Means under one head have one count n. So a - b / 2 is an integer over 2n, and at up to eight
+    positions it is never between 0 and 1/16.
+    """
+    direction, a, b = along(form)
+    heads = {facts.known[dimension].fraction_under for dimension in direction.dimensions}
+    if len(heads) != 1 or None in heads or len(lows) * facts.length > _MOST_POINTS:
+        return False
+    ratios = [Fraction(weight).limit_denominator(facts.length) for weight in direction.weights]
+    if not np.allclose(np.array(ratios, float), direction.weights, rtol=1e-13, atol=0):
+        return False
+    scale = math.lcm(*(ratio.denominator for ratio in ratios)) / a
+    below, above = np.multiply.outer([lows - b, highs - b], np.arange(1, facts.length + 1) * scale)
+    if a < 0:
+        below, above = above, below
+    return bool((np.floor(below) + 1 >= above).all())
 
 
 def _stretches(facts: Facts, claim: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -28,6 +28,15 @@ def rounded_form(facts: Facts, source: Rectified) -> Linear | None:
     return None
 
 
+def fraction_under(facts: Facts, source: Rectified) -> int | None:
+    """Whole multiples of fractions over one count, like the blocks of a mean, sum to another."""
+    terms = [term for form, _ in source.units for term in form.terms()]
+    heads = {facts.known[dimension].fraction_under for dimension, _ in terms if dimension != ONE}
+    if len(heads) != 1 or any(weight % 1 for _, weight in [*terms, *source.units]):
+        return None
+    return heads.pop()
+
+
 def has_range(facts: Methods, source: Rectified, holds: Holds, known: Known) -> bool:
     if known.rounds is not None:
         (lo, hi), error = facts.interval(known.rounds, holds.guards), facts.error(known.rounds)

@@ -1,23 +1,27 @@
-"""Comparisons of means, from their counts.
+"""Comparisons of means, without a list of quotients: at 4,096 positions there are five million.
 
-A mean of integers is a sum s over a count n, and attention can count exactly. So a comparison needs
-no list of quotients, which at 4,096 positions would be five million long:
+A mean of integers is a sum s over a count n, so a comparison is the sign of a whole total:
 
     mean > 0.5              2s - n > 0
     wins - losses == 0      s - t == 0, for two means under one selector
 
+At up to 16 positions, `mean - 0.5` is therefore zero or at least 1/32 from it. If the mean's noise
+fits in that gap, a step in the gap gives the answer. Otherwise attention counts s and n exactly,
+which takes a layer more and far more units.
+
 Where the two sides are equal as fractions, the evaluator's answer rests on its rounding:
-`1/3 + 1/3 == 2/3` may or may not hold. So the function is called on every such tie, and this
-construction is used only if they all agree.
+`1/3 + 1/3 == 2/3` may or may not hold. So the function is called on every such tie, and these
+constructions are used only if they all agree.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,10 +29,12 @@ from compiler.frontend.arithmetic import Affine, Test
 from compiler.frontend.operators import Function
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import logic, thresholds
+from compiler.lowering.compact.axes import Inseparable, ScalarAxis
 from compiler.lowering.compact.values import Number, Table, Value
 from compiler.lowering.forms import ZERO, Form, HeadDraft
+from compiler.support.errors import CompileError
 
-_MOST_TIES = 2**24
+_MOST_TIES, _TIES_AT_ONCE = 2**24, 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,32 +93,79 @@ def blended(function: Function, affine: Affine, operands: Sequence[Value]) -> Bl
     return Blend(slopes, const, rounding, evaluate)
 
 
+class _Total(NamedTuple):
+    """A whole number that is zero or has a blend's sign: `factors` of each sum, and of the count.
+
+    The blend is within `near` of zero where the total is zero, and else at least `far` from it.
+    """
+
+    factors: list[int]
+    near: float
+    far: float
+
+
 def compared(function: Function, test: Test, operands: Sequence[Value]) -> logic.Flag | None:
-    """The test as a comparison of counts, where that is possible and worth while."""
+    """The test without a list of quotients, where that is possible and worth while."""
     builder, blend = operands[0].builder, blended(function, test.difference, operands)
     if blend is None or not any(blend.slopes.values()):
         return None
     length, tallies = builder.length, sorted(blend.slopes, key=lambda t: abs(blend.slopes[t]))
     sums = [(tally.hi - tally.lo) * length + 1 for tally in tallies]
-    if (
-        math.prod(sums) * length <= thresholds.FRACTIONS
-        or math.prod(sums[1:]) * length > _MOST_TIES * 2
-    ):
+    # A short list is quick, knows which values cannot occur, and joins several tests in one.
+    listed = math.prod(count * length for count in sums)
+    if listed <= thresholds.FRACTIONS or math.prod(sums[1:]) * length > _MOST_TIES * 2:
         return None
-    if (whole := _in_whole_numbers(blend, tallies, length)) is None:
+    if (total := _in_whole_numbers(blend, tallies, length)) is None:
         return None
-    *factors, per_count = whole
-    ties = _at_ties(blend, tallies, factors, per_count, length)
-    if len(ties) > 1:
+    if len(ties := _at_ties(blend, tallies, total.factors, length)) > 1:
         return None
-    at_tie = ties.pop() if ties else test.compare(0, 0)
+    answers = test.compare(-1, 0), ties.pop() if ties else test.compare(0, 0), test.compare(1, 0)
+    if length <= thresholds.GAP_POSITIONS:
+        with suppress(CompileError):
+            return _by_gap(builder, _summed(test.difference, operands), blend, total, answers)
+    if math.prod(sums) * length <= thresholds.FRACTIONS:
+        return None
+    return _by_counts(builder, tallies, blend, total, answers)
 
-    margin = ZERO
+
+def _summed(affine: Affine, operands: Sequence[Value]) -> Form:
+    *slopes, const = affine.terms
+    return (
+        Form.sum(x.number.form * slope for x, slope in zip(operands, slopes, strict=True)) + const
+    )
+
+
+def _by_gap(
+    builder: Builder, form: Form, blend: Blend, total: _Total, answers: Sequence[bool]
+) -> logic.Flag:
+    """`form` is the blend, from the noisy means. It lies in one of three stretches."""
+    near, far = total.near, total.far
+    stretches = np.array([(min(form.lo, -far), -far), (-near, near), (far, max(form.hi, far))])
+    if not (near < far and form.terms and form.fits_float32):
+        raise Inseparable
+    defaults = {tally: tally.default for tally in blend.slopes if tally.default is not None}
+    if defaults:
+        at = blend.const + sum(blend.slopes[tally] * value for tally, value in defaults.items())
+        answer = blend.evaluate(defaults)
+        if not any(lo <= at <= hi for lo, hi in stretches[np.equal(answers, answer)]):
+            raise Inseparable
+    form = form.missing_by(blend.rounding)
+    reached = (form.lo - form.error <= stretches[:, 1]) & (stretches[:, 0] <= form.hi + form.error)
+    bits = np.where(reached, answers, np.nan).repeat(2)
+    return logic.Flag(
+        builder, ScalarAxis(builder, form, stretches.ravel()).realize(bits), None, None
+    )
+
+
+def _by_counts(
+    builder: Builder, tallies: Sequence[Tally], blend: Blend, total: _Total, answers: Sequence[bool]
+) -> logic.Flag:
+    (*factors, per_count), margin, at_tie = total.factors, ZERO, answers[1]
     for tally, factor in zip(tallies, factors, strict=True):
         margin += tally.heights() * factor
         per_count += tally.lo * factor
     margin += tallies[0].count() * per_count
-    flag = logic.by_sign(builder, margin, test.compare(-1, 0), at_tie, test.compare(1, 0))
+    flag = logic.by_sign(builder, margin, *answers)
     # With nothing selected the margin is zero too, but the answer is that of the defaults.
     if tallies[0].default is None or blend.evaluate({t: t.default for t in tallies}) == at_tie:
         return flag
@@ -122,36 +175,41 @@ def compared(function: Function, test: Test, operands: Sequence[Value]) -> logic
     )
 
 
-def _in_whole_numbers(blend: Blend, tallies: Sequence[Tally], length: int) -> list[int] | None:
-    """Integers for each sum and for the count, whose total is zero or has the blend's sign."""
+def _in_whole_numbers(blend: Blend, tallies: Sequence[Tally], length: int) -> _Total | None:
     unit = abs(blend.slopes[tallies[-1]])
     wanted = [blend.slopes[tally] / unit for tally in tallies] + [blend.const / unit]
     nearest = [Fraction(x).limit_denominator(length) for x in wanted]
     scale = math.lcm(*(fraction.denominator for fraction in nearest))
+    sizes = [max(-tally.lo, tally.hi) for tally in tallies] + [1]
+    moved = sum(abs(x - f) * size for x, f, size in zip(wanted, nearest, sizes, strict=True))
     if len(tallies) == 1:
         # No fraction of these counts lies between a threshold and the one that is nearest to it.
         safe = blend.rounding / unit < 1 / (4 * length**2)
     else:
-        sizes = [max(-tally.lo, tally.hi) for tally in tallies] + [1]
-        moved = sum(abs(x - f) * size for x, f, size in zip(wanted, nearest, sizes, strict=True))
         safe = moved + blend.rounding / unit < 1 / (2 * scale * length)
-    return [int(fraction * scale) for fraction in nearest] if safe else None
+    factors, near = [int(fraction * scale) for fraction in nearest], moved * unit
+    return _Total(factors, near, unit / (scale * length) - near) if safe else None
 
 
 def _at_ties(
-    blend: Blend, tallies: Sequence[Tally], factors: Sequence[int], per_count: int, length: int
+    blend: Blend, tallies: Sequence[Tally], factors: Sequence[int], length: int
 ) -> set[bool]:
     """The evaluator's answers wherever the total is zero. The last sum follows from the others."""
     answers: set[bool] = set()
-    *free, last = tallies
-    for count in range(1, length + 1):
-        grid = np.meshgrid(*(np.arange(t.lo * count, t.hi * count + 1) for t in free))
-        rest = sum(
-            (f * s for f, s in zip(factors, grid, strict=False)), np.full(1, per_count * count)
-        )
+    (*free, last), (*factors, per_count) = tallies, factors
+    step = _TIES_AT_ONCE // math.prod((t.hi - t.lo) * length for t in free) + 1
+    for first in range(1, length + 1, step):
+        counts = np.arange(first, min(first + step, length + 1))
+        spans = (np.arange((t.hi - t.lo) * counts[-1] + 1) for t in free)
+        count, *heights = np.meshgrid(counts, *spans)
+        sums = [height + t.lo * count for t, height in zip(free, heights, strict=True)]
+        rest = sum((f * s for f, s in zip(factors, sums, strict=False)), per_count * count)
         needed, remainder = np.divmod(-rest, factors[-1])
-        tied = (remainder == 0) & (last.lo * count <= needed) & (needed <= last.hi * count)
+        sums.append(needed)
+        tied = (remainder == 0) & (last.lo * count <= needed)
+        for tally, total in zip(tallies, sums, strict=True):
+            tied &= total <= tally.hi * count
         if tied.any():
-            means = {t: s[tied] / count for t, s in zip(tallies, [*grid, needed], strict=True)}
+            means = {t: s[tied] / count[tied] for t, s in zip(tallies, sums, strict=True)}
             answers.update(np.unique(blend.evaluate(means)).tolist())
     return answers

@@ -13,5 +13,7 @@ ORDER_LEVELS, ORDER_BASE = 256, 64
 CAUSAL_SLOTS = 64
 # Fractions for which a table gives a smaller model than a comparison of counts.
 FRACTIONS = 2**13
+# Positions for which a comparison of means first tries the gap between fractions.
+GAP_POSITIONS = 2**12
 # Terms whose float32 sum stays well within 1e-5, and needs no blocks.
 SUM_TERMS = 96

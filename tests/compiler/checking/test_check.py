@@ -127,6 +127,26 @@ def test_no_false_claim_is_proved(name):
     assert tried > 15
 
 
+@pytest.mark.parametrize("length", [16, 130])
+def test_the_gap_between_fractions_is_proved_and_no_wider_one(length):
+    a, b = (Aggregate(everything, tokens == word, 0) for word in "ab")
+    model = compiler.compile_rasp_to_model(a - b > 0, "abc", length)
+    claims = model.blueprint.claims
+    ((number, claim),) = [(n, c) for n, c in enumerate(claims) if isinstance(c, Steps)][:1]
+    assert claim.firsts[-1] == pytest.approx(1 / length)
+    assert passes(model)
+    wider = with_item(claims, number, firsts=claim.firsts * [1, 1.02])
+    assert not passes(rebuilt(model, claims=wider))
+
+
+def test_means_under_two_heads_have_no_common_gap(monkeypatch, unaudited):
+    lower, head = means._tally, object()
+    monkeypatch.setattr(means, "_tally", lambda *given: replace(lower(*given), head=head))
+    so_far = Select(indices, indices, Comparison.LEQ)
+    a, b = (Aggregate(selector, tokens == "a", 0) for selector in (everything, so_far))
+    assert not passes(compiler.compile_rasp_to_model(a - b > 0, "ab", 16))
+
+
 def test_soft_attention_is_not_proved_hard(dyck):
     soft = tuple(replace(attention, sharpness=64) for attention in dyck.blueprint.attentions)
     assumed = compiler.check(rebuilt(dyck, attentions=soft)).assumed

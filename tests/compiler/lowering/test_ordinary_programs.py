@@ -1,5 +1,6 @@
 """Programs as people write them, at lengths where tables of pairs or of quotients will not do."""
 
+import operator
 import runpy
 from random import Random
 
@@ -20,6 +21,7 @@ from tracr.rasp.rasp import (
 
 import compiler
 from compiler import ops
+from compiler.lowering.compact import thresholds
 from tests.compiler.running import run, verified
 
 EQ, NEQ, LT, LEQ, GT, TRUE = (Comparison[name] for name in ("EQ", "NEQ", "LT", "LEQ", "GT", "TRUE"))
@@ -89,6 +91,27 @@ def test_a_majority_of_one_is_found_in_a_long_input():
     model = compiler.compile_rasp_to_model(share("a", everything) > 0.5, "ab", 1501)
     assert run(model, "ab" * 750 + "a")[0] is True
     assert run(model, "ab" * 750)[0] is False
+
+
+@pytest.mark.parametrize("positions", [2, 4096], ids=["by counts", "by the gap"])
+@pytest.mark.parametrize("default", [0, 0.5, -1])
+@pytest.mark.parametrize("compare", [operator.lt, operator.ge, operator.eq])
+def test_means_are_compared_at_and_beside_a_tie(compare, default, positions, monkeypatch):
+    monkeypatch.setattr(thresholds, "GAP_POSITIONS", positions)
+    program = compare(Aggregate(before, tokens == "a", default) - share("b", before) * 2, 0)
+    model = compiler.compile_rasp_to_model(program, "abc", 30)
+    for text in "aab" * 10, "ba" * 15, "c" * 26 + "abac", "b" + "a" * 29:
+        assert run(model, text) == compiler.evaluate(program, list(text))
+
+
+def test_the_gap_between_fractions_takes_fewer_weights_than_their_counts(monkeypatch):
+    def size():
+        model = compiler.compile_rasp_to_model(lib.make_shuffle_dyck2(), "(){}", 64)
+        return model.weights.dense_parameters
+
+    by_gap = size()
+    monkeypatch.setattr(thresholds, "GAP_POSITIONS", 2)
+    assert 10 * by_gap < size()
 
 
 def test_a_tie_that_rests_on_rounding_is_refused():
