@@ -13,7 +13,11 @@ import numpy as np
 
 from compiler.frontend.interning import FEW, interned
 from compiler.frontend.values import Fault, ascending, identity, is_hashable, is_ordinary_type
+from compiler.lowering.compact.packed import Packed
 from compiler.lowering.forms import LARGEST
+
+# So many results tell whether floats are common among them.
+_SAMPLED = 8
 
 
 class Domain(list[Any]):
@@ -22,10 +26,18 @@ class Domain(list[Any]):
     def __init__(self, values: Iterable[Any]) -> None:
         super().__init__(values)
         self._extended: dict[Any, tuple[np.ndarray, Domain]] = {}
+        self._packed: Packed | None = None
 
     @staticmethod
     def of(results: Iterable[Any]) -> tuple[np.ndarray, Domain, list[Fault]]:
         """Each result's place among the values, and the faults, whose place is -1."""
+        results = results if isinstance(results, list) else list(results)
+        sample = results[:: len(results) // _SAMPLED + 1]
+        if len(results) > FEW and float in map(type, sample) and (packed := Packed.of(results)):
+            places, packed = packed.distinct()
+            found = Domain(packed.unpacked())
+            found._packed, found.kinds, found.numbers = packed, packed.kinds, packed.floats
+            return places, found, []
         numbers, values = interned(results)
         found, faults, kept = Domain(values), [], np.arange(len(values))
         if Fault in found.kinds:
@@ -63,6 +75,8 @@ class Domain(list[Any]):
         return domain
 
     def at(self, places: np.ndarray) -> list[Any]:
+        if self._packed and len(places) > FEW:
+            return self._packed.at(places).unpacked()
         return list(map(self.__getitem__, places.tolist()))
 
     def extended(self, value: Any) -> tuple[np.ndarray, Domain]:

@@ -38,6 +38,16 @@ def test_a_domain_of_numbers_ascends(few, step, more):
         assert domain.numbers.tolist() == list(map(float, domain))
 
 
+@given(lists_of([0, 1, -7, True, False, 0.0, -0.0, 1.0, 0.5]))
+def test_many_floats_keep_their_types_and_the_order_of_equals(few):
+    results = [*few, *(n / 4 for n in range(2 * FEW, -FEW, -1))]
+    _, domain, _ = Domain.of(results)
+    expected = list(map(repr, sorted({repr(result): result for result in results}.values())))
+    assert list(map(repr, domain)) == expected
+    assert list(map(repr, domain.at(np.arange(len(domain))[::-1]))) == expected[::-1]
+    assert domain.kinds == set(map(type, results))
+
+
 @pytest.mark.parametrize(
     "large", [10**200_000, "a" * 2**17, ("a" * 2**16,) * 2], ids=["int", "str", "tuple"]
 )
