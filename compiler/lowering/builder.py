@@ -4,8 +4,8 @@ Each distinct dimension and head is drafted once, which shares equal subexpressi
 are tried and never needed: `freezing` keeps the rest.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -25,6 +25,7 @@ from compiler.lowering.forms import (
     HeadDraft,
     Inexact,
     are_whole,
+    extremes,
     sums_exactly,
 )
 from compiler.support import limits
@@ -44,14 +45,9 @@ class Builder:
         # Claims speak of the later positions, where this is zero.
         self.bos = self._dimension("bos", Marker("bos"), 0, 0, 0, 0, Given.PARTS)
 
-    @contextmanager
-    def building(self, origin: Origin) -> Iterator[None]:
-        """Credits what is built in this block to `origin`."""
-        outer, self.origin = self.origin, origin
-        try:
-            yield
-        finally:
-            self.origin = outer
+    def building(self, origin: Origin) -> "_Crediting":
+        """Credits what is built in a `with` block to `origin`."""
+        return _Crediting(self, origin)
 
     def embed(self, of: Literal["token", "position"], column: np.ndarray) -> Form:
         """A dimension that holds `column[token]` or `column[position]`."""
@@ -68,7 +64,7 @@ class Builder:
             remedy = "use a smaller vocabulary or max_seq_len"
             limits.require(self._embedding_weights, limits.EMBEDDING_WEIGHTS, "embeddings", remedy)
         entries = len(self.inputs.words) if of == "token" else self.length
-        ends = (float(values.min()), float(values.max())) if len(rows) else ()
+        ends = extremes(values) if len(rows) else ()
         held = *ends, *[0] * (len(rows) < entries)
         largest = max(map(abs, held))
         error = 0 if largest <= EXACT and are_whole(values) else ROUNDING * largest
@@ -177,6 +173,19 @@ class Builder:
         # Two constructions may come to one dimension with different ranges.
         draft.lo, draft.hi = min(draft.lo, lo), max(draft.hi, hi)
         return self.narrowed(Form.of(draft), lo, hi, given)
+
+
+@dataclass(slots=True)
+class _Crediting:
+    """Swaps the builder's origin with its own, and back. A generator would take twice as long."""
+
+    builder: Builder
+    origin: Origin
+
+    def __enter__(self, *_: object) -> None:
+        self.builder.origin, self.origin = self.origin, self.builder.origin
+
+    __exit__ = __enter__
 
 
 def merged_slots(slots: Sequence[tuple[Form, Form]]) -> tuple[tuple[Form, Form], ...]:

@@ -169,8 +169,10 @@ class Form:
         return Form(self.terms, self.const + other, self.lo + other, self.hi + other, self.misfit)
 
     def __mul__(self, factor: float) -> Form:
+        if factor == 1:
+            return self
         terms = self.terms if factor else _NO_TERMS
-        if terms and factor != 1:
+        if terms:
             terms = Terms({dimension: weight * factor for dimension, weight in terms.items()})
         lo, hi = self.lo * factor, self.hi * factor
         lo, hi = (hi, lo) if hi < lo else (lo, hi)
@@ -228,6 +230,11 @@ ZERO, ONE = Form.constant(0), Form.constant(1)
 
 def are_whole(numbers: np.ndarray) -> bool:
     return not np.count_nonzero(np.rint(numbers) != numbers)
+
+
+def extremes(numbers: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest. On a short table, `min` and `max` take four times as long."""
+    return float(numbers[numbers.argmin()]), float(numbers[numbers.argmax()])
 
 
 def sums_exactly(units: Sequence[tuple[Form, float]]) -> bool:

@@ -25,7 +25,7 @@ from compiler.frontend.arithmetic import FLOAT64_ROUNDING
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
-from compiler.lowering.forms import EXACT, Form, Inexact, are_whole
+from compiler.lowering.forms import EXACT, Form, Inexact, are_whole, extremes
 from compiler.support.errors import CompileError
 
 # So many entries tell which value is likely to be that of most.
@@ -89,11 +89,14 @@ class InputAxis(Axis):
         if not len(rows):
             form, lo, hi = Form.constant(offset), offset, offset
         else:
-            entries = values - offset
-            lo, hi = min(float(values.min()), offset), max(float(values.max()), offset)
-            whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
-            divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
-            scale = math.copysign(divisor, entries[0])
+            entries, (least, most) = values - offset, extremes(values)
+            lo, hi = min(least, offset), max(most, offset)
+            if least == most and (most - offset) % 1 == 0 and hi - lo < 2**53:
+                scale = most - offset
+            else:
+                whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
+                divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
+                scale = math.copysign(divisor, entries[0])
             form = self.builder.embed_rows(self.of, rows, entries / scale) * scale + offset
         return self._claimed(form, lo, hi, tolerance)
 
@@ -176,6 +179,8 @@ class ScalarAxis(Axis):
         slope = (values[-1] - values[0]) / (points[-1] - points[0])
         intercept = values[0] - slope * points[0]
         misfit = np.abs(slope * points + intercept - values).max()
+        if misfit > tolerance:
+            return None
         line = self.form * float(slope) + float(intercept)
         if misfit or not (line.exact and self.form.exact):
             # Large terms that cancel here may have hidden a misfit from float64.
@@ -197,7 +202,7 @@ class ScalarAxis(Axis):
         # The grid spans at most `ROUNDABLE` steps, and plateaus need some steps between them.
         spacing = 2 * jitter + 4
         resolution = 2 * noise + 2 * spacing * max(form.reach) / piecewise.ROUNDABLE
-        apart = np.append(True, np.diff(points) > resolution)
+        apart = np.concatenate([[True], piecewise.rises(points) > resolution])
         shared = values[apart][apart.cumsum() - 1]
         misfit = np.abs(shared - values).max()
         if misfit > tolerance / 2:
@@ -222,13 +227,13 @@ class ScalarAxis(Axis):
 
 def runs(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first point, the last point and the value of each run of equal values."""
-    changes = np.flatnonzero(np.diff(values))
-    ends = np.append(changes, -1)
-    return points[np.append(0, changes + 1)], points[ends], values[ends]
+    (bounds,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
+    ends = bounds[1:] - 1
+    return points[bounds[:-1]], points[ends], values[ends]
 
 
 def _corners(
     firsts: np.ndarray, lasts: np.ndarray, levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    points, where = np.unique(np.column_stack([firsts, lasts]), return_index=True)
+    points, where = np.unique(np.array([firsts, lasts]).T, return_index=True)
     return points, levels[where // 2]

@@ -22,7 +22,7 @@ from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
 from compiler.lowering.compact.axes import Axis, ScalarAxis, runs
-from compiler.lowering.forms import ROUNDING, Form, Inexact, are_whole
+from compiler.lowering.forms import ROUNDING, Form, Inexact, are_whole, extremes
 from compiler.support import limits
 
 # The share is one divided by an integer, so this bounds its error relative to its own size.
@@ -42,11 +42,12 @@ class CountAxis(Axis):
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         known = ~np.isnan(function)
         function = function[known][np.maximum(known.cumsum() - 1, 0)]
-        if tolerance and _error(function) <= tolerance:
+        error = _error(function)
+        if tolerance and error <= tolerance:
             near = self._near(function)
             if near.error <= tolerance:
                 return near
-        if are_whole(function) and _error(function) <= _ROUNDING_SLACK:
+        if are_whole(function) and error <= _ROUNDING_SLACK:
             return self._exact(function)
         # What rises by one at each change has small weights, and says where the function is.
         firsts = np.append(True, np.diff(function) != 0)
@@ -59,12 +60,12 @@ class CountAxis(Axis):
 
     def _near(self, function: np.ndarray, start: int = 0) -> Form:
         weights = _weights(function, start)
-        units = [
-            (1 - self.share * (start + k + 1), weights[k]) for k in np.flatnonzero(weights).tolist()
-        ]
+        (ks,) = weights.nonzero()
+        pairs = zip((start + ks + 1).tolist(), weights[ks].tolist(), strict=True)
+        units = [(self.share * -k + 1, weight) for k, weight in pairs]
         rise, error = function - function[0], _error(function, start)
-        near = self.builder.rectify(units, rise.min(), rise.max(), Given.LISTED, error)
-        return self._tabulated(near + function[0], function, start)
+        near = self.builder.rectify(units, *extremes(rise), Given.LISTED, error)
+        return self._tabulated(near + float(function[0]), function, start)
 
     def _exact(self, function: np.ndarray, start: int = 0) -> Form:
         """A function whose sum would be too noisy to round is the sum of its two halves.
@@ -82,7 +83,7 @@ class CountAxis(Axis):
             late = self._exact(function[middle:] - function[middle], start + middle)
             whole = late + self._exact(np.append(function[: middle + 1], function[middle]), start)
         whole = self._tabulated(whole, function, start)
-        return self.builder.narrowed(whole, function.min(), function.max(), Given.LISTED)
+        return self.builder.narrowed(whole, *extremes(function), Given.LISTED)
 
     def _tabulated(self, form: Form, function: np.ndarray, start: int) -> Form:
         fewest, most, values = runs(start + np.arange(len(function)), function)
@@ -97,8 +98,9 @@ def _weights(function: np.ndarray, start: int) -> np.ndarray:
 
     Those of an integer function are integers. The first `start` of them are zero, and left out.
     """
-    scaled = (start + np.arange(1, len(function) + 1)) * (function - function[0])
-    return np.diff(scaled, n=2, prepend=0)
+    scaled = np.zeros(len(function) + 1)
+    scaled[1:] = np.arange(start + 1, start + len(scaled)) * (function - function[0])
+    return piecewise.rises(piecewise.rises(scaled))
 
 
 def _error(function: np.ndarray, start: int = 0) -> float:

@@ -28,6 +28,7 @@ from compiler.lowering.forms import (
     Form,
     Inexact,
     Units,
+    extremes,
 )
 from compiler.support import limits
 
@@ -53,19 +54,25 @@ def power_of_two(at_least: float) -> float:
     return 2.0 ** math.ceil(math.log2(at_least)) if at_least > 0 else 1.0
 
 
+def rises(numbers: np.ndarray) -> np.ndarray:
+    """`np.diff`, which takes several times as long over a short table."""
+    return numbers[1:] - numbers[:-1]
+
+
 def staircase(builder: Builder, x: Form, points: np.ndarray, values: np.ndarray) -> Form:
     """Exactly `values[i]` where `x` is `points[i]`. Both are integers, and the points ascend."""
     # Where a slope would be a fraction, jump at once and then stay level.
-    uneven = np.flatnonzero(np.diff(values) % np.diff(points))
-    points = np.insert(points, uneven + 1, points[uneven] + 1)
-    values = np.insert(values, uneven + 1, values[uneven + 1])
+    (uneven,) = (rises(values) % rises(points)).nonzero()
+    if len(uneven):
+        points = np.insert(points, uneven + 1, points[uneven] + 1)
+        values = np.insert(values, uneven + 1, values[uneven + 1])
     bends = _bends(points, values)
     corners = bends != 0
-    corners[[0, -1]] = True
+    corners[0] = corners[-1] = True
     points, values, bends = points[corners], values[corners], bends[corners]
     limits.require(len(points), limits.STEPS, "steps in one function", "use fewer distinct values")
     x = builder.narrowed(x, points[0], points[-1], Given.LISTED)
-    lo, hi = values.min(), values.max()
+    lo, hi = extremes(values)
     if np.abs(bends) @ (points - points[0]) > 2 * EXACT:
         return _in_blocks(builder, x, points, values)
     try:
@@ -79,12 +86,13 @@ def interpolate(
     builder: Builder, x: Form, points: np.ndarray, values: np.ndarray, tolerance: float
 ) -> Form | None:
     """Nearly `values[i]` where `x` is nearly `points[i]`, if `tolerance` allows."""
-    if _fewest_corners(points, values, tolerance / 8) > _SMOOTH_KNOTS:
+    many = len(points) > 2 * _SMOOTH_KNOTS
+    if many and _fewest_corners(points, values, tolerance / 8) > _SMOOTH_KNOTS:
         return None
     corners, misfit = _outline(points, values, tolerance / 8)
     if misfit > tolerance / 8:
         return None
-    lo, hi = values.min() - values[-1], values.max() - values[-1]
+    lo, hi = extremes(values - values[-1])
     table = points, points, values
     points, values = points[corners], values[corners]
     bends = _bends(points, values)
@@ -92,11 +100,11 @@ def interpolate(
     units = _ramps(-x, points, bends)
     # All units see the same error in the dimensions, which the steepest slope carries through.
     # Each rounds on its own, and so does their sum.
-    inherited = x.noise
-    error = misfit + inherited * np.abs(np.diff(values) / np.diff(points)).max()
+    inherited, summing = x.noise, (len(units) + 1) * ROUNDING
+    error = float(misfit + inherited * np.abs(rises(values) / rises(points)).max())
     for form, bend in units:
-        own = max(form.error - inherited, 0)
-        error += abs(bend) * (own + (len(units) + 1) * ROUNDING * (max(form.hi, 0) + form.error))
+        off = form.error
+        error += abs(bend) * (max(off - inherited, 0) + summing * (max(form.hi, 0) + off))
     if not (error <= tolerance and all(SMALLEST < abs(bend) < LARGEST for _, bend in units)):
         return None
     result = builder.rectify(units, lo, hi, Given.LISTED, error) + float(values[-1])
@@ -188,7 +196,10 @@ def _fewest_corners(points: np.ndarray, values: np.ndarray, misfit: float) -> in
 
 def _outline(points: np.ndarray, values: np.ndarray, misfit: float) -> tuple[list[int], float]:
     """A few of the points, and how far the line through them is from the others."""
-    corners = [0, len(points) - 1]
+    # A point that is far from the chord of its neighbours is a corner of any outline.
+    dx, dy = rises(points), rises(values)
+    is_sharp = np.abs(dy[1:] * dx[:-1] - dy[:-1] * dx[1:]) > 2 * misfit * (dx[1:] + dx[:-1])
+    corners = [0, *(is_sharp.nonzero()[0][: _SMOOTH_KNOTS - 2] + 1).tolist(), len(points) - 1]
     misses, changed = np.empty(len(points)), slice(None)
     while True:
         line = np.interp(points[changed], points[corners], values[corners])
@@ -205,8 +216,8 @@ def _outline(points: np.ndarray, values: np.ndarray, misfit: float) -> tuple[lis
 
 def _bends(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The weights of `relu(points[i] - x)` in a function that is level after the last point."""
-    slopes = np.diff(values) / np.diff(points)
-    return np.diff(slopes, prepend=slopes[:1], append=0)
+    slopes = rises(values) / rises(points)
+    return rises(np.concatenate([slopes[:1], slopes, [0]]))
 
 
 def _in_blocks(builder: Builder, x: Form, points: np.ndarray, values: np.ndarray) -> Form:

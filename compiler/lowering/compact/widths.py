@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from compiler.ir.blueprint import next_mlp
 from compiler.ir.claims import Given
 from compiler.lowering.compact.aggregates import reciprocal
 from compiler.lowering.compact.axes import ScalarAxis
@@ -77,14 +78,14 @@ class SumAxis(ScalarAxis):
     terms: Sequence[tuple[int, Table]] = ()
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
-        exact = super()._realize(function, tolerance)
-        if tolerance and exact.time > self.form.time:
+        known = ~np.isnan(function)
+        points, values = self.points[known], function[known]
+        if tolerance and self._line(points, values, tolerance) is None:
             with suppress(CompileError):
                 near = Form.sum(n.realize(n.values, tolerance) * sign for sign, n in self.terms)
                 sums = np.arange(near.lo, near.hi + 1)
-                level_beyond = function[
-                    (sums - self.points[0]).clip(0, len(function) - 1).astype(int)
-                ]
+                level_beyond = function.take((sums - self.points[0]).astype(int), mode="clip")
                 rough = ScalarAxis(self.builder, near, sums).realize(level_beyond, tolerance)
-                return rough if rough.time < exact.time else exact
-        return exact
+                if rough.time < next_mlp(self.form.time):
+                    return rough
+        return super()._realize(function, tolerance)
