@@ -169,9 +169,10 @@ class _Scheduler:
 
     def _mlp(self, time: int | None, done: set[int], room: float) -> list[int]:
         placed, units = [], set[int]()
-        for job, own in self.units.items():
-            if job in done or not self.reads[job] <= done:
+        for job in itertools.filterfalse(done.__contains__, self.units):
+            if not self.reads[job] <= done:
                 continue
+            own = self.units[job]
             added = len(own - units)
             if self.due[job] == time or not added or len(units) + added <= room:
                 placed.append(job)

@@ -113,6 +113,23 @@ class Terms(dict[Draft, float]):
         self.above, self.below, self.noise, self.time, self.whole = above, below, noise, time, whole
         self._key: Hashable = None
 
+    @staticmethod
+    def joined(parts: Sequence[Terms]) -> Terms | None:
+        """Their sum, unless they share a dimension. It takes no look at each dimension."""
+        total = Terms({})
+        for part in parts:
+            count = len(total)
+            total.update(part)
+            if len(total) < count + len(part):
+                return None
+            total.above += part.above
+            total.below += part.below
+            total.noise += part.noise
+            total.whole &= part.whole
+            if part.time > total.time:
+                total.time = part.time
+        return total
+
     @property
     def key(self) -> Hashable:
         if self._key is None:

@@ -8,6 +8,7 @@ Values of the first digit that leave the same table of the others go in the same
        c    0  1  1         x is b                           2
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -40,15 +41,15 @@ def fewer_boxes(grid: np.ndarray, others: Sequence[Cut]) -> Cut | None:
 def _first_boxes(grid: np.ndarray, count: int) -> Cut:
     # What never occurs gets the commonest result, so that any digits at all give a legal value.
     grid = np.where(grid < 0, np.bincount(grid[grid >= 0]).argmax(), grid)
-    return list(islice(_inside(grid, 0, ()), count))
+    return list(islice(_inside(np.ascontiguousarray(grid), 0, ()), count))
 
 
 def _inside(grid: np.ndarray, place: int, outer: Box) -> Iterator[tuple[Box, int]]:
     """`grid` is what `outer` leaves of the table, from the digit at `place` on."""
-    alike: dict[bytes | int, list[int]] = {}
-    rows = grid.tolist() if grid.ndim == 1 else [row.tobytes() for row in grid]
-    for value, row in enumerate(rows):
-        alike.setdefault(row, []).append(value)
+    alike: dict[bytes | int, list[int]] = defaultdict(list)
+    rows = grid if grid.ndim == 1 else grid.reshape(len(grid), -1).view(f"V{grid[0].nbytes}")[:, 0]
+    for value, row in enumerate(rows.tolist()):
+        alike[row].append(value)
     for row, values in alike.items():
         box = outer if len(alike) == 1 else (*outer, (place, tuple(values)))
         if isinstance(row, int):

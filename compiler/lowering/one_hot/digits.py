@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -44,7 +45,7 @@ NARROW = 16
 _BOS_HEIGHT = 64
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sum:
     """A form whose dimensions put it off by `inherited`, and whose partial sums reach `size`."""
 
@@ -59,8 +60,20 @@ class Sum:
     @staticmethod
     def total(sums: Iterable[Sum], const: float = 0) -> Sum:
         parts = list(sums)
-        form = Form.sum(part.form for part in parts) + const
-        return Sum(form, sum(p.inherited for p in parts), sum(p.size for p in parts) + abs(const))
+        terms = Terms.joined([part.form.terms for part in parts])
+        if terms is None:
+            terms = Form.sum(part.form for part in parts).terms
+        base = lo = hi = misfit = inherited = size = 0.0
+        for part in parts:
+            form, inherited, size = part.form, inherited + part.inherited, size + part.size
+            base, lo, hi, misfit = (
+                base + form.const,
+                lo + form.lo,
+                hi + form.hi,
+                misfit + form.misfit,
+            )
+        form = Form(terms, base + const, lo + const, hi + const, misfit)
+        return Sum(form, inherited, size + abs(const))
 
     def __add__(self, other: Sum | float) -> Sum:
         if isinstance(other, Sum):
@@ -69,6 +82,11 @@ class Sum:
 
     def __mul__(self, factor: float) -> Sum:
         return Sum(self.form * factor, self.inherited * abs(factor), self.size * abs(factor))
+
+    @cached_property
+    def fourfold(self) -> Sum:
+        """Kept, since thousands of a table's boxes may share one condition."""
+        return self * 4
 
     @property
     def rounding(self) -> float:
@@ -144,6 +162,8 @@ class Writer(Builder):
         self.plain = plain
         # Each digit, and how many guards its claim rests on.
         self.digits: list[tuple[Digit, int]] = []
+        # The dimensions of the program's own variables so far, which the model is sure to have.
+        self.kept: list[Draft] = []
         # A unit that several sums share counts once.
         self._unit_forms: set[Form] = set()
         if not plain:

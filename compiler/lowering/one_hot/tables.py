@@ -15,10 +15,10 @@ and -1 or less outside. Two units make it a bit, and are level for a quarter aro
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import starmap, takewhile
 from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,7 @@ _FEW_BOXES = 128
 _MANY_BOXES = 2**10
 
 
-@dataclass(frozen=True)
-class Bit:
+class Bit(NamedTuple):
     """Units that sum to 0 or 1, to within `error`. Outside its box, all are off."""
 
     units: Units
@@ -47,16 +46,15 @@ class Bit:
 
 def bit(conditions: Sequence[Sum], lean: bool = False) -> Bit:
     """Whether every condition is 1, given that each is whole and 1 at most."""
-    gate = Sum.total(conditions, -len(conditions))
-    if not gate.form.terms:
-        return Bit([(ONE, 1.0)] * bool(gate.form.const == 0), 0)
-    if gate.error >= MARGIN:
+    high = Sum.total([condition.fourfold for condition in conditions], 3 - 4 * len(conditions))
+    form, rounding = high.form, high.rounding
+    if not form.terms:
+        return Bit([(ONE, 1.0)] * bool(form.const == 3), 0)
+    if high.inherited + rounding >= 4 * MARGIN:
         raise Inexact("it reads more values at once than float32 can tell apart")
     if lean:
-        return Bit([(gate.form * 2 + 1, 1.0)], 0)
-    high = gate * 4 + 3
-    error = high.rounding and high.rounding + 4 * ROUNDING
-    return Bit([(high.form, 0.5), (high.form - 2, -0.5)], error)
+        return Bit([(form * 0.5 - 0.5, 1.0)], 0)
+    return Bit([(form, 0.5), (form - 2, -0.5)], rounding and rounding + 4 * ROUNDING)
 
 
 def written(writer: Writer, bits: Sequence[Sequence[Bit]], flag: bool) -> Digit:
@@ -182,7 +180,7 @@ def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
 def _require_room(
     writer: Writer, digits: Sequence[Digit], cuts: Sequence[Cut], outputs: int
 ) -> None:
-    """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on.
+    """Each layer up to this MLP's is padded to its units, and as wide as all that is kept so far.
 
     Its own `outputs` count for one layer only, since a helper's may be spread over several.
     """
@@ -193,8 +191,9 @@ def _require_room(
         # The commonest result may be written as what the others leave.
         commonest = mode(result for _, result in cut)
         drafted.update(box for box, result in cut if result != commonest)
-    drafts = Numbering(Form.of(draft) for digit in digits for draft in digit.drafts).drafts
-    time = max(draft.time for draft in drafts)
+    read = [draft for digit in digits for draft in digit.drafts]
+    drafts = Numbering(map(Form.of, [*read, *writer.kept])).drafts
+    time = max(draft.time for draft in read)
     units = len(drafted) * (2 if time else 1)
     fewest = 2 * units * (layers_until(next_mlp(time)) * len(drafts) + outputs)
     writer.inputs.require_dense_size(fewest, "or more parameters")
