@@ -235,5 +235,7 @@ def runs(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _corners(
     firsts: np.ndarray, lasts: np.ndarray, levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    points, where = np.unique(np.array([firsts, lasts]).T, return_index=True)
-    return points, levels[where // 2]
+    """The ends of the runs, which ascend, each once and with its level."""
+    points = np.array([firsts, lasts]).T.ravel()
+    is_new = np.concatenate([[True], points[1:] != points[:-1]])
+    return points[is_new], levels.repeat(2)[is_new]

@@ -40,7 +40,7 @@ def fewer_boxes(grid: np.ndarray, others: Sequence[Cut]) -> Cut | None:
 
 def _first_boxes(grid: np.ndarray, count: int) -> Cut:
     # What never occurs gets the commonest result, so that any digits at all give a legal value.
-    grid = np.where(grid < 0, np.bincount(grid[grid >= 0]).argmax(), grid)
+    grid = np.where(grid < 0, int(np.bincount(grid[grid >= 0]).argmax()), grid)
     return list(islice(_inside(np.ascontiguousarray(grid), 0, ()), count))
 
 

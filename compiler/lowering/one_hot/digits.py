@@ -45,7 +45,7 @@ NARROW = 16
 _BOS_HEIGHT = 64
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sum:
     """A form whose dimensions put it off by `inherited`, and whose partial sums reach `size`."""
 
@@ -66,12 +66,8 @@ class Sum:
         base = lo = hi = misfit = inherited = size = 0.0
         for part in parts:
             form, inherited, size = part.form, inherited + part.inherited, size + part.size
-            base, lo, hi, misfit = (
-                base + form.const,
-                lo + form.lo,
-                hi + form.hi,
-                misfit + form.misfit,
-            )
+            base, misfit = base + form.const, misfit + form.misfit
+            lo, hi = lo + form.lo, hi + form.hi
         form = Form(terms, base + const, lo + const, hi + const, misfit)
         return Sum(form, inherited, size + abs(const))
 
@@ -162,8 +158,6 @@ class Writer(Builder):
         self.plain = plain
         # Each digit, and how many guards its claim rests on.
         self.digits: list[tuple[Digit, int]] = []
-        # The dimensions of the program's own variables so far, which the model is sure to have.
-        self.kept: list[Draft] = []
         # A unit that several sums share counts once.
         self._unit_forms: set[Form] = set()
         if not plain:

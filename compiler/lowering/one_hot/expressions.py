@@ -74,8 +74,6 @@ class Expressions:
             variable = maps.converted(variable, numerical)
         elif origin and (origin.named or expr is self._graph.output):
             variable = maps.copy(variable, numerical)
-        if origin:
-            self.writer.kept += variable.drafts
         if origin and origin.name in self._graph.pinned:
             # Whatever it is set to, its readers must then be right.
             variable.distinct, variable.ranked = False, None

@@ -43,7 +43,7 @@ def lower(graph: ProgramGraph, inputs: Inputs, plain: bool = False) -> Blueprint
         _label(variable)
 
     held = [*lowered.values(), *inputs_used * plain]
-    needed = [Form.of(draft) for variable in held for draft in variable.drafts]
+    needed = [Form.of(draft) for variable in held for draft in _drafts(variable)]
     numbering = Numbering([*needed, *(form for form, _ in writer.guards), writer.bos])
     with expressions.blaming(graph.output):
         if rasp.is_numerical(graph.output):
@@ -68,6 +68,13 @@ def _claims(writer: Writer, numbering: Numbering) -> Iterator[OneHot]:
             yield OneHot(dimensions, len(kept) < len(digit), guards)
 
 
+def _drafts(variable: Variable) -> list[Draft]:
+    if isinstance(variable, Number):
+        return [variable.dimension, *filter(None, [variable.code])]
+    assert isinstance(variable, Category)
+    return [draft for digit in variable.digits for draft in digit.drafts]
+
+
 def _is_crowded(variable: Variable) -> bool:
     return (
         isinstance(variable, Number) and variable.listed and len(variable.values) > _LISTED_POINTS
@@ -86,10 +93,10 @@ def _label(variable: Variable) -> None:
             for code in range(size)
         ]
     else:
-        listed = variable.values.listed[len(variable.values) - len(variable.drafts) :]
+        listed = variable.values.listed[len(variable.values) - len(_drafts(variable)) :]
         uses = Counter(map(str, listed))
         labels = [f":{value!r}" if uses[str(value)] > 1 else f":{value}" for value in listed]
-    for draft, label in zip(variable.drafts, labels, strict=False):
+    for draft, label in zip(_drafts(variable), labels, strict=False):
         draft.label = label
 
 
@@ -103,7 +110,7 @@ def _decoder(variable: Variable, numbering: Numbering) -> Decoder | None:
         form = numbering.linear(Form.of(number))
         return Decoder("float", form, gone, number.error, points, points, (lo, hi))
     assert isinstance(variable, Category)
-    if not variable.drafts:
+    if not _drafts(variable):
         return None
     spelled, values = variable.spelling, variable.values
     is_range = spelled.arithmetic and _is_small_range(values.listed)

@@ -91,12 +91,14 @@ def spelled_table(
     only the low digit of x, but every digit of `x / y` needs all of x and y.
     """
     # The lowest digit is cut first, as the likeliest to be refused.
-    cuts = [boxes(np.append(codes, -1)[grid]) for codes in spelled.codes.T[::-1]][::-1]
+    short = np.min_scalar_type(-max(spelled.sizes))
+    columns = (np.append(codes, -1).astype(short) for codes in spelled.codes.T[::-1])
+    cuts = [boxes(codes.take(grid)) for codes in columns][::-1]
     if len(cuts) > 1 and (shared := fewer_boxes(grid, cuts)):
         _require_room(writer, digits, [shared], sum(spelled.sizes))
         bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
-        columns = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
-        return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in columns]
+        results = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
+        return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in results]
     _require_room(writer, digits, cuts, sum(spelled.sizes) - spelled.flag)
     return [
         _sorted(writer, _bits(writer, digits, cut), [code for _, code in cut], size, spelled.flag)
@@ -180,7 +182,7 @@ def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
 def _require_room(
     writer: Writer, digits: Sequence[Digit], cuts: Sequence[Cut], outputs: int
 ) -> None:
-    """Each layer up to this MLP's is padded to its units, and as wide as all that is kept so far.
+    """Each layer up to this MLP's is padded to its units, and as wide as all that it rests on.
 
     Its own `outputs` count for one layer only, since a helper's may be spread over several.
     """
@@ -191,9 +193,8 @@ def _require_room(
         # The commonest result may be written as what the others leave.
         commonest = mode(result for _, result in cut)
         drafted.update(box for box, result in cut if result != commonest)
-    read = [draft for digit in digits for draft in digit.drafts]
-    drafts = Numbering(map(Form.of, [*read, *writer.kept])).drafts
-    time = max(draft.time for draft in read)
+    drafts = Numbering(Form.of(draft) for digit in digits for draft in digit.drafts).drafts
+    time = max(draft.time for draft in drafts)
     units = len(drafted) * (2 if time else 1)
     fewest = 2 * units * (layers_until(next_mlp(time)) * len(drafts) + outputs)
     writer.inputs.require_dense_size(fewest, "or more parameters")

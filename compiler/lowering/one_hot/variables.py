@@ -73,11 +73,6 @@ class Variable:
         digit, class_of = self.digit_for(classes, error)
         return [digit.read(class_of == number) for number in range(count)]
 
-    @property
-    def drafts(self) -> list[Draft]:
-        """The dimensions that hold it."""
-        raise NotImplementedError
-
     def sorted_into(self, classes: np.ndarray, count: int, flag: bool = False) -> Digit:
         """A new digit that is `classes[e]` at entry `e`. A class of -1 never occurs."""
         raise NotImplementedError
@@ -100,10 +95,6 @@ class Category(Variable):
         self.values, self.spelling, self.digits = values, spelling, digits
         # The variable whose values this one ranks, if any: positions of one rank agree on that.
         self.ranked: Variable | None = None
-
-    @property
-    def drafts(self) -> list[Draft]:
-        return [draft for digit in self.digits for draft in digit.drafts]
 
     def sorted_into(self, classes: np.ndarray, count: int, flag: bool = False) -> Digit:
         return table(self.writer, *on_digits([self], classes), count, flag)
@@ -141,10 +132,6 @@ class Number(Variable):
     @cached_property
     def values(self) -> Values:  # type: ignore[override]
         return self._listing()
-
-    @property
-    def drafts(self) -> list[Draft]:
-        return [self.dimension, *filter(None, [self.code])]
 
     @property
     def listed(self) -> bool:
