@@ -62,6 +62,12 @@ class Blend:
     rounding: float
     evaluate: Callable[[Mapping[Tally, Any]], Any]
 
+    @property
+    def defaults(self) -> dict[Tally, float]:
+        """The means where nothing is selected, or none if that cannot happen."""
+        known = {tally: tally.default for tally in self.slopes if tally.default is not None}
+        return known if len(known) == len(self.slopes) else {}
+
 
 class Ratio(Number):
     """A number that remembers the means of integers that it is an affine function of."""
@@ -130,9 +136,8 @@ def compared(function: Function, test: Test, operands: Sequence[Value]) -> logic
 
 def _summed(affine: Affine, operands: Sequence[Value]) -> Form:
     *slopes, const = affine.terms
-    return (
-        Form.sum(x.number.form * slope for x, slope in zip(operands, slopes, strict=True)) + const
-    )
+    terms = (x.number.form * slope for x, slope in zip(operands, slopes, strict=True))
+    return Form.sum(terms) + const
 
 
 def _by_gap(
@@ -143,8 +148,7 @@ def _by_gap(
     stretches = np.array([(min(form.lo, -far), -far), (-near, near), (far, max(form.hi, far))])
     if not (near < far and form.terms and form.fits_float32):
         raise Inseparable
-    defaults = {tally: tally.default for tally in blend.slopes if tally.default is not None}
-    if defaults:
+    if defaults := blend.defaults:
         at = blend.const + sum(blend.slopes[tally] * value for tally, value in defaults.items())
         answer = blend.evaluate(defaults)
         if not any(lo <= at <= hi for lo, hi in stretches[np.equal(answers, answer)]):
@@ -152,9 +156,8 @@ def _by_gap(
     form = form.missing_by(blend.rounding)
     reached = (form.lo - form.error <= stretches[:, 1]) & (stretches[:, 0] <= form.hi + form.error)
     bits = np.where(reached, answers, np.nan).repeat(2)
-    return logic.Flag(
-        builder, ScalarAxis(builder, form, stretches.ravel()).realize(bits), None, None
-    )
+    bit = ScalarAxis(builder, form, stretches.ravel()).realize(bits)
+    return logic.Flag(builder, bit, None, None)
 
 
 def _by_counts(
@@ -167,7 +170,7 @@ def _by_counts(
     margin += tallies[0].count() * per_count
     flag = logic.by_sign(builder, margin, *answers)
     # With nothing selected the margin is zero too, but the answer is that of the defaults.
-    if tallies[0].default is None or blend.evaluate({t: t.default for t in tallies}) == at_tie:
+    if not blend.defaults or blend.evaluate(blend.defaults) == at_tie:
         return flag
     some = logic.at_least_zero(builder, tallies[0].count() - 1)
     return (

@@ -64,6 +64,12 @@ PROGRAMS = {
     "lead": (SequenceMap(lambda a, b: a > b, share("a"), share("b")), "abc", 130),
     "threshold": (Map(lambda m: m >= 0.37, share("a", before)), "ab", 130),
     "two thirds": (share("a") * 3 == 2, "ab", 130),
+    # The two selectors share a head, and only one is known to select something.
+    "two spellings": (
+        share("a", same) - share("b", Select(tokens, Map(str, tokens), EQ)) > 0,
+        "ab",
+        30,
+    ),
     "shuffle-Dyck": (lib.make_shuffle_dyck2(), "(){}", 64),
     "last earlier": (ops.last(same & before, indices, -1), "abc", 100, True),
     "mean of earlier": (rasp.numerical(Aggregate(same & before, indices, 0)), "ab", 130, True),
