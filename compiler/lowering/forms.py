@@ -111,7 +111,7 @@ class Terms(dict[Draft, float]):
             if draft.error or weight % 1 != 0:
                 noise, whole = noise + abs(weight) * draft.error, False
         self.above, self.below, self.noise, self.time, self.whole = above, below, noise, time, whole
-        self._key: Hashable = None
+        self._key: frozenset[tuple[Draft, float]] | None = None
 
     @staticmethod
     def joined(parts: Sequence[Terms]) -> Terms | None:
@@ -128,10 +128,12 @@ class Terms(dict[Draft, float]):
             total.whole &= part.whole
             if part.time > total.time:
                 total.time = part.time
+        # A table joins the same few parts thousands of times, and this shares their items.
+        total._key = frozenset().union(*[part.key for part in parts])
         return total
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> frozenset[tuple[Draft, float]]:
         if self._key is None:
             self._key = frozenset(self.items())
         return self._key
