@@ -11,7 +11,7 @@ import numpy as np
 
 from compiler.frontend.values import options_chosen, truths
 from compiler.lowering.one_hot.digits import ALWAYS, MARGIN, Sum
-from compiler.lowering.one_hot.tables import Bit, bit, written
+from compiler.lowering.one_hot.tables import bit, written
 from compiler.lowering.one_hot.values import collapsed, gathered, spelling
 from compiler.lowering.one_hot.variables import Category, Variable, missing
 
@@ -57,7 +57,7 @@ def _branched(
 
     digits = []
     for codes, size in zip(spelled.codes.T, spelled.sizes, strict=True):
-        bits: list[list[Bit]] = [[] for _ in range(size)]
+        cases: list[list[list[Sum]]] = [[] for _ in range(size)]
         for number, conditions in enumerate(branches):
             if number < len(options):
                 option = options[number]
@@ -67,6 +67,6 @@ def _branched(
                 gives = [ALWAYS * (code == codes[entries[-1]]) for code in range(size)]
             for code, given in enumerate(gives):
                 if given.form.hi > 0:
-                    bits[code].append(bit([*conditions, given]))
-        digits.append(written(writer, bits, spelled.flag))
+                    cases[code].append([*conditions, given])
+        digits.append(written(writer, cases, bit, spelled.flag))
     return Category(writer, values, spelled, digits)

@@ -14,11 +14,11 @@ and -1 or less outside. Two units make it a bit, and are level for a quarter aro
     (relu(4g + 3) - relu(4g + 1)) / 2    0     0      1     1
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import starmap, takewhile
 from statistics import mode
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,8 @@ from compiler.lowering.one_hot.values import Spelling, one_digit
 _FEW_BOXES = 128
 # More than this are slow to draft, so a model that they would make too large is refused first.
 _MANY_BOXES = 2**10
+
+Case = TypeVar("Case")
 
 
 class Bit(NamedTuple):
@@ -57,20 +59,23 @@ def bit(conditions: Sequence[Sum], lean: bool = False) -> Bit:
     return Bit([(form, 0.5), (form - 2, -0.5)], rounding and rounding + 4 * ROUNDING)
 
 
-def written(writer: Writer, bits: Sequence[Sequence[Bit]], flag: bool) -> Digit:
-    """The digit that is `i` where one of `bits[i]` is 1. Exactly one of all the bits is.
+def written(
+    writer: Writer, cases: Sequence[Sequence[Case]], bit_of: Callable[[Case], Bit], flag: bool
+) -> Digit:
+    """The digit that is `i` where one of `cases[i]` holds. Exactly one of all the cases does.
 
-    A value that has most of the bits is written as 1 less all the others.
+    A value that has most of the cases is written as 1 less all the others, and needs no bits.
     """
-    counts = list(map(len, bits))
+    counts = list(map(len, cases))
     rest = int(np.argmax(counts)) if 2 * max(counts) > sum(counts) + 1 else None
+    bits = cache(lambda value: list(map(bit_of, cases[value])))
     drafts = []
-    for value in range(flag, len(bits)):
+    for value in range(flag, len(cases)):
         if value == rest:
-            others = [(b, -1.0) for n, other in enumerate(bits) if n != value for b in other]
+            others = [(b, -1.0) for n in range(len(cases)) if n != value for b in bits(n)]
             drafts.append(_weighted(writer, others, 1.0, 0, 1))
         else:
-            drafts.append(_weighted(writer, [(b, 1.0) for b in bits[value]], 0.0, 0, 1))
+            drafts.append(_weighted(writer, [(b, 1.0) for b in bits(value)], 0.0, 0, 1))
     worst = max(draft.error for draft in drafts)
     return writer.digit(drafts, flag, worst * (1 if rest is None or flag else 2))
 
@@ -96,12 +101,14 @@ def spelled_table(
     cuts = [boxes(codes.take(grid)) for codes in columns][::-1]
     if len(cuts) > 1 and (shared := fewer_boxes(grid, cuts)):
         _require_room(writer, digits, [shared], sum(spelled.sizes))
-        bits, entries = list(_bits(writer, digits, shared)), [entry for _, entry in shared]
-        results = zip(spelled.codes[entries].T.tolist(), spelled.sizes, strict=True)
-        return [_sorted(writer, bits, codes, size, spelled.flag) for codes, size in results]
-    _require_room(writer, digits, cuts, sum(spelled.sizes) - spelled.flag)
+        sides, entries = zip(*shared, strict=True)
+        results = spelled.codes[list(entries)].T.tolist()
+        cuts = [list(zip(sides, codes, strict=True)) for codes in results]
+    else:
+        _require_room(writer, digits, cuts, sum(spelled.sizes) - spelled.flag)
+    bit_in = _bits(writer, digits)
     return [
-        _sorted(writer, _bits(writer, digits, cut), [code for _, code in cut], size, spelled.flag)
+        written(writer, _by_result(cut, size), bit_in(cut), spelled.flag)
         for cut, size in zip(cuts, spelled.sizes, strict=True)
     ]
 
@@ -115,11 +122,11 @@ def number_table(
     """
     allowed = precision * np.ptp(np.append(numbers, 0))
     cut = boxes(grid)
-    results = [float(numbers[result]) for _, result in cut]
 
     def terms(sources: Sequence[Digit]) -> Iterator[tuple[Bit, float]]:
         _require_room(writer, sources, [cut], 1)
-        return zip(_bits(writer, sources, cut), results, strict=True)
+        bit_of = _bits(writer, sources)(cut)
+        return ((bit_of(box), float(numbers[result])) for box, result in cut)
 
     precise = list(takewhile(lambda term: _error(*term) <= allowed, terms(digits)))
     if len(precise) < len(cut):
@@ -156,17 +163,16 @@ def within(writer: Writer, digit: Digit, spread: float) -> Digit:
         return digit.derived["exact"]
 
 
-def _sorted(
-    writer: Writer, bits: Iterable[Bit], results: Sequence[int], count: int, flag: bool
-) -> Digit:
-    by_result: list[list[Bit]] = [[] for _ in range(count)]
-    for found, result in zip(bits, results, strict=True):
-        by_result[result].append(found)
-    return written(writer, by_result, flag)
+def _by_result(cut: Cut, count: int) -> list[list[Box]]:
+    by_result: list[list[Box]] = [[] for _ in range(count)]
+    for box, result in cut:
+        by_result[result].append(box)
+    return by_result
 
 
-def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
-    lean = len(cut) > _FEW_BOXES and all(d.time == 0 for digit in digits for d in digit.drafts)
+def _bits(writer: Writer, digits: Sequence[Digit]) -> Callable[[Cut], Callable[[Box], Bit]]:
+    """For a cut, what gives each box's bit. A box that several cuts share is drafted once."""
+    embedded = all(draft.time == 0 for digit in digits for draft in digit.drafts)
     allowed = 0.8 * MARGIN / len(digits)
 
     @cache
@@ -176,7 +182,11 @@ def _bits(writer: Writer, digits: Sequence[Digit], cut: Cut) -> Iterator[Bit]:
             return direct
         return within(writer, digits[place], allowed / 2).among(values)
 
-    return (bit([condition(*side) for side in box], lean) for box, _ in cut)
+    @cache
+    def inside(lean: bool, box: Box) -> Bit:
+        return bit([condition(*side) for side in box], lean)
+
+    return lambda cut: partial(inside, embedded and len(cut) > _FEW_BOXES)
 
 
 def _require_room(
