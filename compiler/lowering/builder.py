@@ -4,8 +4,8 @@ Each distinct dimension and head is drafted once, which shares equal subexpressi
 are tried and never needed: `freezing` keeps the rest.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
 
@@ -45,9 +45,14 @@ class Builder:
         # Claims speak of the later positions, where this is zero.
         self.bos = self._dimension("bos", Marker("bos"), 0, 0, 0, 0, Given.PARTS)
 
-    def building(self, origin: Origin) -> "_Crediting":
-        """Credits what is built in a `with` block to `origin`."""
-        return _Crediting(self, origin)
+    @contextmanager
+    def building(self, origin: Origin) -> Iterator[None]:
+        """Credits what is built in this block to `origin`."""
+        outer, self.origin = self.origin, origin
+        try:
+            yield
+        finally:
+            self.origin = outer
 
     def embed(self, of: Literal["token", "position"], column: np.ndarray) -> Form:
         """A dimension that holds `column[token]` or `column[position]`."""
@@ -173,19 +178,6 @@ class Builder:
         # Two constructions may come to one dimension with different ranges.
         draft.lo, draft.hi = min(draft.lo, lo), max(draft.hi, hi)
         return self.narrowed(Form.of(draft), lo, hi, given)
-
-
-@dataclass(slots=True)
-class _Crediting:
-    """Swaps the builder's origin with its own, and back. A generator would take twice as long."""
-
-    builder: Builder
-    origin: Origin
-
-    def __enter__(self, *_: object) -> None:
-        self.builder.origin, self.origin = self.origin, self.builder.origin
-
-    __exit__ = __enter__
 
 
 def merged_slots(slots: Sequence[tuple[Form, Form]]) -> tuple[tuple[Form, Form], ...]:

@@ -182,6 +182,10 @@ class Form:
             terms = {dimension: weight for dimension, weight in terms.items() if weight}
         return Form(Terms(terms), const, lo, hi, misfit)
 
+    @staticmethod
+    def weighted(forms: Iterable[Form], slopes: Iterable[float]) -> Form:
+        return Form.sum(form * slope for form, slope in zip(forms, slopes, strict=True))
+
     def __add__(self, other: Form | float) -> Form:
         if isinstance(other, Form):
             return Form.sum((self, other))

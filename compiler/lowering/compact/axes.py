@@ -91,12 +91,9 @@ class InputAxis(Axis):
         else:
             entries, (least, most) = values - offset, extremes(values)
             lo, hi = min(least, offset), max(most, offset)
-            if least == most and (most - offset) % 1 == 0 and hi - lo < 2**53:
-                scale = most - offset
-            else:
-                whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
-                divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
-                scale = math.copysign(divisor, entries[0])
+            whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
+            divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
+            scale = math.copysign(divisor, entries[0])
             form = self.builder.embed_rows(self.of, rows, entries / scale) * scale + offset
         return self._claimed(form, lo, hi, tolerance)
 

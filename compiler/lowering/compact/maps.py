@@ -149,7 +149,7 @@ def _arithmetic(function: Function, *operands: Value) -> Number | None:
     if not (traced.difference.whole and all(x.kind for x in operands)):
         return ratios.compared(function, traced, operands)
     *slopes, const = traced.difference.terms
-    total = Form.sum(x.number.form * slope for x, slope in zip(operands, slopes, strict=True))
+    total = Form.weighted((x.number.form for x in operands), slopes)
     # A bound far outside the range decides the test as well as one just outside it.
     margin = total + max(-total.hi - 1, min(const, -total.lo + 1))
     return logic.by_sign(operands[0].builder, margin, *(traced.compare(s, 0) for s in (-1, 0, 1)))
@@ -158,7 +158,7 @@ def _arithmetic(function: Function, *operands: Value) -> Number | None:
 def _linear(function: Function, affine: Affine, operands: Sequence[Value]) -> Number:
     builder, forms = operands[0].builder, [x.approximation.form for x in operands]
     *slopes, const = affine.terms
-    form = Form.sum(x * slope for x, slope in zip(forms, slopes, strict=True)) + const
+    form = Form.weighted(forms, slopes) + const
 
     def tabulate() -> Table:
         if len(operands) == 1:

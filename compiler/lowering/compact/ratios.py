@@ -127,17 +127,13 @@ def compared(function: Function, test: Test, operands: Sequence[Value]) -> logic
         return None
     answers = test.compare(-1, 0), ties.pop() if ties else test.compare(0, 0), test.compare(1, 0)
     if length <= thresholds.GAP_POSITIONS:
+        *slopes, const = test.difference.terms
         with suppress(CompileError):
-            return _by_gap(builder, _summed(test.difference, operands), blend, total, answers)
+            form = Form.weighted((x.number.form for x in operands), slopes) + const
+            return _by_gap(builder, form, blend, total, answers)
     if math.prod(sums) * length <= thresholds.FRACTIONS:
         return None
     return _by_counts(builder, tallies, blend, total, answers)
-
-
-def _summed(affine: Affine, operands: Sequence[Value]) -> Form:
-    *slopes, const = affine.terms
-    terms = (x.number.form * slope for x, slope in zip(operands, slopes, strict=True))
-    return Form.sum(terms) + const
 
 
 def _by_gap(

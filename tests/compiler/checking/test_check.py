@@ -132,7 +132,7 @@ def test_the_gap_between_fractions_is_proved_and_no_wider_one(length):
     a, b = (Aggregate(everything, tokens == word, 0) for word in "ab")
     model = compiler.compile_rasp_to_model(a - b > 0, "abc", length)
     claims = model.blueprint.claims
-    ((number, claim),) = [(n, c) for n, c in enumerate(claims) if isinstance(c, Steps)][:1]
+    number, claim = next((n, c) for n, c in enumerate(claims) if isinstance(c, Steps))
     assert claim.firsts[-1] == pytest.approx(1 / length)
     assert passes(model)
     wider = with_item(claims, number, firsts=claim.firsts * [1, 1.02])
