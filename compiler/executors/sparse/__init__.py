@@ -2,7 +2,7 @@
 
 `network` analyses the weights once for each model, with `builder`, `heads` and `readout`. `kernel`
 runs the result on a `state`: `propagation` does the sums, and `attention` the heads, with `groups`
-and the indexes `equality` and `one_hot`.
+and the indexes `equality` and `one_hot`. They compute with the vectors of `lanes`.
 """
 
 from compiler.executors.sparse.executor import SparseExecutor

@@ -4,10 +4,10 @@ import numpy as np
 
 from compiler.backend.weights import Weights
 from compiler.executors.sparse.forms import Forms
-from compiler.executors.sparse.lanes import LANES
+from compiler.executors.sparse.lanes import BLOCK
 
 # The nodes of a stage read earlier stages only. Each is the greater of its sum and the floor.
-# Heads `first_head` to `end_head` run once the stage has settled.
+# Heads `first_head` to `end_head`, if it has any, settle it: it holds their inputs and outputs.
 STAGE = np.dtype(
     [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
 )
@@ -74,6 +74,6 @@ class Builder:
 
     def end_stage(self, floor: float = -np.inf, heads: range = range(0)) -> None:
         start = self.stages[-1][1] if self.stages else 0
-        self.size += -self.size % LANES
+        self.size += -self.size % BLOCK
         if self.size > start:
             self.stages.append((start, self.size, floor, heads.start, heads.stop))

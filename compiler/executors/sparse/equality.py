@@ -6,7 +6,8 @@ Where a slot's key is `offset + step * m` and its query `unit * n`, with a = uni
 
 The first term is the key's *lift*, and the second depends on the query alone. If m and n are
 integers, the third costs at least `a` unless they are equal. Only the hashed slots are read this
-way. Any others are bounded by the range of the keys seen in them.
+way. Any others are bounded by the range of the keys seen in them. They need no code of their own:
+with an infinite unit and step, m and n are 0, and a hashed slot's range is just its offset.
 
 A key or a query that breaks these assumptions makes the bound infinite, which forces a scan.
 """
@@ -15,24 +16,42 @@ from typing import Any
 
 import numpy as np
 
-from compiler.executors.sparse.lanes import inlined
+from compiler.executors.sparse.lanes import (
+    LANES,
+    bits,
+    fraction,
+    inlined,
+    load,
+    store,
+    total,
+    where,
+)
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.state import State
 
 
 @inlined
-def admit(network: Network, state: State, head: Any, key: np.ndarray) -> float:
-    """Widens the ranges to hold a new key, and returns its lift."""
-    slots, seen, lift = network.slots[head.first_slot :], state.slots[head.first_slot :], 0.0
-    for place in range(head.hashed):
-        slot = slots[place]
-        m = np.rint((key[place] - slot.offset) / slot.step) if slot.step else 0.0
-        on_lattice = slot.offset + slot.step * m == key[place]
-        lift += slot.unit * slot.step / 2 * m * m if on_lattice else np.inf
-    for place in range(head.hashed, head.slots):
-        seen[place].lowest = min(seen[place].lowest, key[place])
-        seen[place].highest = max(seen[place].highest, key[place])
-        lift += 0 if np.isfinite(key[place]) else np.inf
+def digest_of_key(network: Network, state: State, head: Any) -> float:
+    """The hash of this token's key, which is that of a query whose every n is the key's m."""
+    digest = 0.0
+    for place in range(0, head.slots, LANES):
+        at, key = head.first_slot + place, load(state.values, head.key + place)
+        digest += total(_steps(network, at, key) * load(network.slots.spread, at))
+    return digest
+
+
+@inlined
+def admit(network: Network, state: State, head: Any) -> float:
+    """Widens the ranges to hold this token's key, and returns its lift."""
+    lift = 0.0
+    for place in range(0, head.slots, LANES):
+        at, key = head.first_slot + place, load(state.values, head.key + place)
+        m, a = _steps(network, at, key), load(network.slots.cost, at)
+        lift += np.inf if bits(fraction(m) != 0) else total(a * m * m)
+        lowest, highest = load(state.lowest, at), load(state.highest, at)
+        rest = where(a > 0, lowest, key)
+        store(state.lowest, at, where(rest < lowest, rest, lowest))
+        store(state.highest, at, where(rest > highest, rest, highest))
     return lift
 
 
@@ -43,17 +62,18 @@ def raise_ceiling(memory: Any, height: float) -> None:
 
 
 @inlined
-def ask(network: Network, state: State, head: Any, query: np.ndarray) -> float:
-    """Sets `state.wanted`. A key that differs from it scores at most this above the ceiling."""
-    slots, seen = network.slots[head.first_slot :], state.slots[head.first_slot :]
-    total, least = 0.0, np.inf
-    for place in range(head.hashed):
-        slot, asked = slots[place], query[place]
-        n, a = np.rint(asked / slot.unit), slot.unit * slot.step / 2
-        state.wanted[place] = slot.offset + slot.step * n
-        total += a * n * n + asked * slot.offset if slot.unit * n == asked else np.inf
-        least = min(least, a) if a else least
-    for place in range(head.hashed, head.slots):
-        asked = np.float64(query[place])
-        total += asked * (seen[place].highest if asked > 0 else seen[place].lowest)
-    return total - least
+def ask(network: Network, state: State, head: Any) -> tuple[float, float]:
+    """The query's hash, and the most that a key which differs from it scores above the ceiling."""
+    slots, digest, reach = network.slots, 0.0, -head.least_cost
+    for place in range(0, head.slots, LANES):
+        at, query = head.first_slot + place, load(state.values, head.query + place)
+        n, a = query / load(slots.unit, at), load(slots.cost, at)
+        best = where(query > 0, load(state.highest, at), load(state.lowest, at))
+        reach += np.inf if bits(fraction(n) != 0) else total(a * n * n + query * best)
+        digest += total(n * load(slots.spread, at))
+    return digest, reach
+
+
+@inlined
+def _steps(network: Network, at: int, key: Any) -> Any:
+    return (key - load(network.slots.offset, at)) / load(network.slots.step, at)

@@ -8,30 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from compiler.executors.sparse.heads import Index
-from compiler.executors.sparse.lanes import inlined
+from compiler.executors.sparse.lanes import LANES, bits, inlined, load, store, total
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.state import State
 
 # In float32, exp(-104) is zero: a position that far behind gets no attention at all.
 HARD_GAP = 104.0
-# 2**64 over the golden ratio, which spreads neighbouring keys over the buckets.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 # Adding this leaves a number's nearest integer in the low bits of a float64.
 _LOW_BITS = 1.5 * 2**52
 
 
 @inlined
-def absorb(state: State, group: Any, score: float, mass: float, values: np.ndarray) -> bool:
-    """Adds positions of this score, mass and summed values. Returns whether they count."""
-    lead = score - group.top
-    if lead <= -HARD_GAP:
+def counts(group: Any, score: float) -> bool:
+    """Whether a position of this score would get any attention beside the group."""
+    return not score - group.top <= -HARD_GAP
+
+
+@inlined
+def absorb(
+    state: State, head: Any, group: Any, score: float, mass: float, values: np.ndarray, start: Any
+) -> bool:
+    """Adds positions of this score and mass, whose summed values are at `start`, if they count."""
+    if not counts(group, score):
         return False
-    sums = state.store[group.sums :]
+    lead, sums = score - group.top, group.sums
     if lead >= HARD_GAP or group.mass == 0:
         group.top, group.mass = score, mass
-        for column in range(len(values)):
-            sums[column] = values[column]
+        for column in range(0, head.columns, LANES):
+            store(state.store, sums + column, load(values, start + column))
         return True
     old = new = 1.0
     if lead > 0:
@@ -39,55 +43,53 @@ def absorb(state: State, group: Any, score: float, mass: float, values: np.ndarr
     elif lead != 0:
         new = np.exp(lead)
     group.mass = old * group.mass + new * mass
-    for column in range(len(values)):
-        sums[column] = old * sums[column] + new * values[column]
+    for column in range(0, head.columns, LANES):
+        mixed = old * load(state.store, sums + column) + new * load(values, start + column)
+        store(state.store, sums + column, mixed)
     return True
 
 
 @inlined
-def bucket_of(network: Network, head: Any, key: np.ndarray) -> int:
-    """The first slot's steps are added to a hash of the others.
-
-    So the low digits 7, 8 and 9 of a position get three buckets in a row, which the processor has
-    in its cache. Buckets drawn at random would each be a miss.
-    """
-    first, digest, steps = network.slots[head.first_slot], np.uint64(0), np.uint64(0)
-    if in_order := head.index == Index.EQUALITY and first.step > 0:
-        steps = np.float64((key[0] - first.offset) / first.step + _LOW_BITS).view(np.uint64)
-    for slot in range(1 if in_order else 0, head.hashed):
-        # Adding zero turns -0.0 into 0.0.
-        bits = np.uint64(np.float32(key[slot] + np.float32(0)).view(np.uint32))
-        mixed = (bits + np.uint64(slot)) * _SPREAD
-        digest += (mixed ^ (mixed >> np.uint64(32))) * _SPREAD
-    bucket = np.int64((digest >> np.uint64(64 - network.bucket_bits)) + steps)
-    return head.first_bucket + (bucket & ((1 << network.bucket_bits) - 1))
+def match(state: State, head: Any, group: Any) -> float:
+    """The head's query times the group's key."""
+    product = 0.0
+    for place in range(0, head.slots, LANES):
+        query, key = load(state.values, head.query + place), load(state.store, group.key + place)
+        product += total(query * key)
+    return product
 
 
 @inlined
-def find(state: State, bucket: int, key: np.ndarray) -> int:
-    """The group with this key, or 0."""
+def bucket_of(network: Network, head: Any, digest: float) -> Any:
+    low_bits = np.float64(digest + _LOW_BITS).view(np.int64) & ((1 << network.bucket_bits) - 1)
+    return np.uint32(head.first_bucket + low_bits)
+
+
+@inlined
+def find(state: State, head: Any, bucket: int) -> int:
+    """The group with this token's key, or 0."""
     number = state.buckets[bucket]
     while number:
-        stored, same = state.store[state.groups[number].key :], True
-        for slot in range(len(key)):
-            same &= stored[slot] == key[slot]
-        if same:
+        group, differing = state.groups[number], 0
+        for place in range(0, head.slots, LANES):
+            key = load(state.values, head.key + place)
+            differing |= bits(key != load(state.store, group.key + place))
+        if not differing:
             break
-        number = state.groups[number].chain
+        number = group.chain
     return number
 
 
 @inlined
-def create(state: State, head: Any, memory: Any, key: np.ndarray) -> int:
-    """An empty group for this key, in no bucket."""
+def create(state: State, head: Any, memory: Any) -> Any:
+    """An empty group for this token's key, in no bucket."""
     counters = state.counters[0]
-    number = counters.groups
+    number = np.uint32(counters.groups)
     group = state.groups[number]
     group.top, group.mass = -np.inf, 0
     group.key, group.sums = counters.stored, counters.stored + head.slots
     group.older, memory.newest = memory.newest, number
     counters.groups, counters.stored = number + 1, group.sums + head.columns
-    stored = state.store[group.key :]
-    for slot in range(len(key)):
-        stored[slot] = key[slot]
+    for place in range(0, head.slots, LANES):
+        store(state.store, group.key + place, load(state.values, head.key + place))
     return number

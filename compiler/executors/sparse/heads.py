@@ -6,12 +6,14 @@ The choices made here decide only speed: `attention` checks all that it assumes.
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.backend.weights import HeadWeights
 from compiler.executors.sparse.builder import Builder
 from compiler.executors.sparse.forms import Forms
+from compiler.executors.sparse.lanes import LANES
 
 
 class Index(IntEnum):
@@ -23,13 +25,26 @@ class Index(IntEnum):
     SCAN = 3  # Every distinct key.
 
 
-# The fields from `query` on are first nodes. `signals` is two: for the query and for the key.
+# `slots` and `columns` are padded to whole vectors. The fields from `query` on are first nodes.
 HEAD = np.dtype(
-    [(name, "u4") for name in ("index", "slots", "hashed", "columns", "first_slot", "first_bucket")]
-    + [(name, "u4") for name in ("query", "key", "bias", "value", "output", "signals")]
+    [("least_cost", "f8")]
+    + [
+        (name, "u4")
+        for name in ("index", "eager", "slots", "columns", "first_slot", "first_bucket")
+    ]
+    + [(name, "u4") for name in ("query", "key", "bias", "value", "output")],
+    align=True,
 )
-# A query is expected to be `unit * m`, and a key `offset + step * m`, for some integer `m`.
-SLOT = np.dtype([("unit", "f8"), ("offset", "f8"), ("step", "f8")])
+
+
+class Slots(NamedTuple):
+    """A query is expected to be `unit * n`, and a key `offset + step * m`, for integers n and m."""
+
+    unit: np.ndarray
+    offset: np.ndarray
+    step: np.ndarray
+    cost: np.ndarray  # The `a` of `equality` in a slot that is tested for it, and 0 elsewhere.
+    spread: np.ndarray  # What m is multiplied by in the key's hash.
 
 
 @dataclass(frozen=True)
@@ -41,8 +56,7 @@ class SplitHead:
     key: Forms
     bias: Forms
     value: Forms
-    slots: np.ndarray
-    hashed: int  # How many slots, from the first on, decide a key's bucket.
+    slots: Slots
 
 
 def split_head(head: HeadWeights, builder: Builder) -> SplitHead:
@@ -50,38 +64,42 @@ def split_head(head: HeadWeights, builder: Builder) -> SplitHead:
     constants = query.at(builder.levels)
     varying = np.isnan(constants)
     bias = (key * np.where(varying, 0, constants)).moved(np.zeros(key.count, int), 1)
-    query, key = query.chosen(varying), key.chosen(varying)
+    # `one_hot` needs a spare slot, whose key is always zero, for a query of zeros to pick.
+    query, key = (_padded(forms.chosen(varying), spare=varying.any()) for forms in (query, key))
+    index, slots = _index(query, key, builder)
+    return SplitHead(index, query, key, _padded(bias), _padded(Forms.of(head.value)), slots)
 
-    slots = np.zeros(query.count, SLOT)
-    slots["unit"] = _divisors(query)
-    slots["step"] = step = _divisors(key.where(np.isnan(builder.levels[key.sources])))
-    known = np.nan_to_num(builder.levels)
+
+def _index(query: Forms, key: Forms, builder: Builder) -> tuple[Index, Slots]:
+    unit, step = _divisors(query), _divisors(key.where(np.isnan(builder.levels[key.sources])))
+    known, zeros = np.nan_to_num(builder.levels), np.zeros(key.count)
     constant = key.at(known)
-    slots["offset"] = np.where(step > 0, -(-constant % np.where(step > 0, step, 1)), constant)
+    offset = np.where(step > 0, -(-constant % np.where(step > 0, step, 1)), constant)
+    spread = np.random.default_rng(0).uniform(2**20, 2**21, key.count)
 
     # Equality is tested on bits, as keys of plus or minus half a step, or on a position's digits.
-    whole = ~np.isnan(slots["unit"] + step)
-    bits = whole & (step > 0) & (slots["offset"] == -step / 2)
+    whole = ~np.isnan(unit + step)
+    bits = whole & (step > 0) & (offset == -step / 2)
     positional = whole & (key.totals(~builder.positional[key.sources]) == 0)
-    hashed = bits | positional & (positional.all() | (step == 0))
-    if not query.count:
-        index = Index.CONSTANT
-    elif bits.any() or hashed.all():
-        index, order = Index.EQUALITY, np.argsort(~hashed, kind="stable")
-        slots = slots[order]
-        query, key = (forms.moved(np.argsort(order), len(slots)) for forms in (query, key))
-    elif whole.all():
-        # Against a constant key, a query may be a penalty, which is negative.
-        level = query.at(known)
-        penalty = np.where(level != 0, level, query.totals(query.weights)) < 0
-        slots["unit"][penalty & (step == 0)] *= -1
-        # A query of zeros picks a spare slot, whose key is always zero.
-        index, slots = Index.ONE_HOT, np.append(slots, np.zeros(1, SLOT))
-        query, key = (Forms.added([forms, Forms.zeros(len(slots))]) for forms in (query, key))
-    else:
-        index = Index.SCAN
-    hashed_count = int(hashed.sum()) if index == Index.EQUALITY else len(slots)
-    return SplitHead(index, query, key, bias, Forms.of(head.value), slots, hashed_count)
+    if query.count and (bits.any() or positional.all()):
+        hashed = bits | (step > 0) & positional.all()
+        # So the low digits 7, 8 and 9 of a position get three buckets in a row, which the
+        # processor has in its cache. Buckets drawn at random would each be a miss.
+        spread[np.flatnonzero(hashed)[:1]] = 1
+        offset, cost = np.where(hashed | (step == 0), [offset, np.nan_to_num(unit * step / 2)], 0)
+        unit, step = np.where(hashed, [unit, step], np.inf)
+        return Index.EQUALITY, Slots(unit, offset, step, cost, spread)
+
+    # Against a constant key, a query may be a penalty, which is negative.
+    level = query.at(known)
+    penalty = (np.where(level != 0, level, query.totals(query.weights)) < 0) & (step == 0)
+    index = Index.CONSTANT if not query.count else Index.ONE_HOT if whole.all() else Index.SCAN
+    return index, Slots(np.where(penalty, -unit, unit), zeros, zeros + 1, zeros, spread)
+
+
+def _padded(forms: Forms, spare: int = 0) -> Forms:
+    count = forms.count + spare
+    return Forms.added([forms, Forms.zeros(count + -count % LANES)])
 
 
 def _divisors(forms: Forms) -> np.ndarray:

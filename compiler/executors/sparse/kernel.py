@@ -8,9 +8,10 @@ from numba import config, njit, typeof
 
 from compiler.executors.sparse.attention import attend
 from compiler.executors.sparse.caching import enable_caching, sources_digest
+from compiler.executors.sparse.instructions import teach_numba
 from compiler.executors.sparse.lanes import OPTIONS, inlined
 from compiler.executors.sparse.network import Network
-from compiler.executors.sparse.propagation import embed, settle, summed
+from compiler.executors.sparse.propagation import embed, present_sum, settle
 from compiler.executors.sparse.state import State
 
 # Why the kernel returned. Zero or more is the number of a guard that tripped.
@@ -59,13 +60,14 @@ def _kernel(sources: int) -> Any:
                 for dimension, node in enumerate(network.residual):
                     residuals[position - given, dimension] = state.values[node]
             if position + 1 >= given:
-                counters.prediction = _greatest_output(network, state.values)
+                counters.prediction = _greatest_output(network, state)
             if position >= given and tokens[position] == stop:
                 break
         return DONE
 
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return run
+    teach_numba()
     kernel = njit(run, nogil=True, **OPTIONS)
     enable_caching(kernel)
     return kernel
@@ -99,21 +101,22 @@ def _lacks_room(network: Network, state: State) -> bool:
 def _step(network: Network, state: State, token: int, position: int, wholly: bool) -> None:
     embed(network, state, token, position)
     for stage in network.stages:
-        settle(network, state, stage, wholly)
+        if not stage.end_head:
+            settle(network, state, stage, wholly)
         for head in range(stage.first_head, stage.end_head):
-            attend(network, state, head, position)
+            attend(network, state, head, position, wholly)
 
 
 @inlined
-def _greatest_output(network: Network, values: np.ndarray) -> int:
+def _greatest_output(network: Network, state: State) -> int:
     """The first of the greatest logits: in each run, the parabola's vertex or one of its ends."""
     best, greatest = 0, -np.inf
     for run in range(len(network.runs) - 1):
         node, last = network.first_run + 3 * run, network.runs[run + 1] - 1.0 - network.runs[run]
-        logit, place = summed(network.terms, values, node), 0.0
+        logit, place = present_sum(network, state, node), 0.0
         if last:
-            slope = summed(network.terms, values, node + 1)
-            bend = summed(network.terms, values, node + 2)
+            slope = present_sum(network, state, node + 1)
+            bend = present_sum(network, state, node + 2)
             if bend < 0:
                 place = min(np.ceil(slope / -bend), last) if slope > 0 else 0.0
             elif slope + bend * (last - 1) / 2 > 0:

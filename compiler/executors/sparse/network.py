@@ -11,8 +11,8 @@ import numpy as np
 from compiler.backend.weights import Layer, Matrix, Weights
 from compiler.executors.sparse.builder import STAGE, Builder
 from compiler.executors.sparse.forms import Forms
-from compiler.executors.sparse.heads import HEAD, SLOT, Index, split_head
-from compiler.executors.sparse.lanes import LANES
+from compiler.executors.sparse.heads import HEAD, Index, Slots, split_head
+from compiler.executors.sparse.lanes import BLOCK
 from compiler.executors.sparse.readout import parabolas
 
 # Integers up to this size are passed on as differences.
@@ -36,12 +36,12 @@ class Network(NamedTuple):
     terms: Rows  # What each node sums.
     readers: Rows  # The transpose, with NaN where adding a difference might round.
     stages: np.ndarray
-    eager: np.ndarray  # For each block of lanes, the bits of the nodes that every token settles.
+    eager: np.ndarray  # For each block of nodes, the bits of the nodes that every token settles.
     heads: np.ndarray
-    slots: np.ndarray
+    slots: Slots
     residual: np.ndarray  # The node of each dimension after the last layer.
     runs: np.ndarray
-    first_run: int  # Three nodes for each run of outputs, in no stage: they are summed on demand.
+    first_run: int  # Three nodes for each run of outputs, in no stage: only their sums are read.
     first_guard: int
     guards: int
     bos: int
@@ -54,7 +54,7 @@ def analyse(weights: Weights, bos: int) -> Network:
     tokens = _embedding(weights.token_embedding, builder.nodes)
     positions = _embedding(weights.position_embedding, builder.nodes)
     heads = np.zeros(sum(len(layer.heads) for layer in weights.layers), HEAD)
-    slots: list[np.ndarray] = []
+    slots: list[Slots] = []
     for layer in weights.layers:
         _add_attention(builder, layer, heads, slots)
         first_unit = builder.read(Forms.of(layer.mlp_in))
@@ -63,12 +63,10 @@ def analyse(weights: Weights, bos: int) -> Network:
     first_probe = builder.read(Forms.of(weights.probes))
     builder.end_stage()
 
-    terms = builder.forms
-    signals = _add_signals(builder, heads)
-    edges = Forms.added([_reversible(terms), signals])
     runs, logits = parabolas(weights.readout)
     first_run = builder.read(logits)
     terms = builder.forms
+    edges = _reversible(terms)
 
     indexed = heads["index"] != Index.CONSTANT
     buckets = min(2 * weights.context, _MAX_BUCKETS // max(1, int(indexed.sum())))
@@ -83,7 +81,7 @@ def analyse(weights: Weights, bos: int) -> Network:
         stages=np.array(builder.stages, STAGE),
         eager=_eager(builder, heads, guards=first_probe + np.arange(1, weights.probes.shape[1])),
         heads=heads,
-        slots=np.concatenate([np.zeros(0, SLOT), *slots]),
+        slots=Slots(*np.hstack([np.zeros((len(Slots._fields), 0)), *slots])),
         residual=builder.nodes.astype(np.uint32),
         runs=runs.astype(np.uint32),
         first_run=first_run,
@@ -95,52 +93,41 @@ def analyse(weights: Weights, bos: int) -> Network:
     )
 
 
-def _add_attention(
-    builder: Builder, layer: Layer, table: np.ndarray, slots: list[np.ndarray]
-) -> None:
+def _add_attention(builder: Builder, layer: Layer, table: np.ndarray, slots: list[Slots]) -> None:
     """Fills the layer's rows of `table`, and appends each head's slots to `slots`."""
     numbers = range(len(slots), len(slots) + len(layer.heads))
     for number, head in zip(numbers, layer.heads, strict=True):
         split, row = split_head(head, builder), table[number]
-        row["index"], row["hashed"] = split.index, split.hashed
+        cost = split.slots.cost
+        row["index"], row["least_cost"] = split.index, cost[cost > 0].min(initial=np.inf)
         row["slots"], row["columns"] = split.key.count, split.value.count
         for part in "query", "key", "bias", "value":
             row[part] = builder.read(getattr(split, part))
         slots.append(split.slots)
-    builder.end_stage(heads=numbers)
 
     writes = [Forms.zeros(len(builder.nodes))]
     for number, head in zip(numbers, layer.heads, strict=True):
-        table[number]["output"] = first = builder.add(Forms.zeros(head.output.shape[0]))
+        table[number]["output"] = first = builder.add(Forms.zeros(int(table[number]["columns"])))
         writes.append(Forms.of(head.output).reading(np.arange(first, builder.size)))
-    builder.end_stage()
+    builder.end_stage(heads=numbers)
     builder.write(Forms.added(writes))
 
 
-def _add_signals(builder: Builder, heads: np.ndarray) -> Forms:
-    """Edges that spoil one sum when a head's query changes, and another when its key does."""
-    heads["signals"] = builder.add(Forms.zeros(2 * len(heads))) + 2 * np.arange(len(heads))
-    edges = [Forms.zeros(0)]
-    for head in heads:
-        # The key's nodes follow the query's.
-        watched = np.arange(2 * head["slots"])
-        signals = head["signals"] + (watched >= head["slots"])
-        edges.append(Forms(builder.size, head["query"] + watched, signals, watched * np.nan))
-    return Forms.added(edges)
-
-
 def _eager(builder: Builder, heads: np.ndarray, guards: np.ndarray) -> np.ndarray:
-    """What keys, values and guards rest on. The rest only feeds the read-out, and can wait."""
+    """What keys, values and guards rest on. The rest only feeds the read-out, and can wait.
+
+    A head is marked `eager` if they rest on its output.
+    """
     needed, terms = np.zeros(builder.size, bool), builder.forms
     needed[guards] = True
     for start, end, _, first_head, end_head in reversed(builder.stages):
         for head in heads[first_head:end_head]:
             # A head's nodes are its query, key, bias and value, in that order.
-            is_read = needed[head["output"] :][: head["columns"]].any()
+            head["eager"] = is_read = needed[head["output"] :][: head["columns"]].any()
             needed[head["query" if is_read else "key"] : head["value"] + head["columns"]] = True
         here = (start <= terms.targets) & (terms.targets < end)
         needed[terms.sources[here & needed[terms.targets]]] = True
-    return needed[: builder.stages[-1][1]].reshape(-1, LANES) @ (1 << np.arange(LANES))
+    return needed[: builder.stages[-1][1]].reshape(-1, BLOCK) @ (1 << np.arange(BLOCK))
 
 
 def _reversible(forms: Forms) -> Forms:

@@ -9,7 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from compiler.executors.sparse.lanes import LANES, differing, inlined, lowest_bit
+from compiler.executors.sparse.lanes import (
+    BLOCK,
+    LANES,
+    bits,
+    inlined,
+    load,
+    load_block,
+    lowest_bit,
+    rounded,
+    store,
+    where,
+)
 from compiler.executors.sparse.network import WHOLE_LIMIT, Network, Rows
 from compiler.executors.sparse.state import State
 
@@ -25,34 +36,64 @@ def embed(network: Network, state: State, token: int, position: int) -> None:
 @inlined
 def settle(network: Network, state: State, stage: Any, wholly: bool) -> None:
     """Unless `wholly`, nodes that only feed the read-out are left, and their sums go on growing."""
-    sums, values, terms = state.sums, state.values, network.terms
-    changes = additions = 0
-    for block in range(stage.start, stage.end, LANES):
-        wanted = -1 if wholly else network.eager[block // LANES]
-        pending = wanted & differing(sums, values, block, stage.floor) if wanted else 0
-        while pending:
-            node = np.uint32(block + lowest_bit(pending))
-            pending &= pending - 1
-            # A head's output has no terms: if that is NaN, it really is.
-            if np.isnan(sums[node]) and terms.starts[node] < terms.starts[node + 1]:
-                sums[node] = summed(terms, values, node)
-            old, new = values[node], np.float32(sums[node])
-            new = stage.floor if new < stage.floor else new
-            if new != old:
-                values[node] = new
-                change = np.float64(new) - np.float64(old) if _whole(new) & _whole(old) else np.nan
-                additions += _add_row(network.readers, node, change, sums)
-                changes += 1
-    state.counters[0].changes += changes
-    state.counters[0].additions += additions
+    for start in range(stage.start, stage.end, BLOCK):
+        wanted = -1 if wholly else network.eager[np.uint32(start // BLOCK)]
+        if wanted:
+            sums = rounded(load_block(state.sums, start))
+            new = where(sums < stage.floor, stage.floor, sums)
+            differing = bits(new != load_block(state.values, start))
+            _update(network, state, start, wanted & differing, stage.floor)
 
 
 @inlined
-def summed(terms: Rows, values: np.ndarray, node: Any) -> float:
-    total = 0.0
-    for term in range(terms.starts[node], terms.starts[node + 1]):
-        total += terms.weights[term] * values[terms.nodes[term]]
-    return total
+def assign(network: Network, state: State, start: Any, vector: Any) -> None:
+    """Settles a head's outputs, which are given and not summed."""
+    store(state.sums, start, vector)
+    differing = bits(rounded(vector) != load(state.values, start))
+    _update(network, state, start, differing, np.float32(-np.inf))
+
+
+@inlined
+def refresh(network: Network, state: State, first: Any, count: Any) -> bool:
+    """Settles a head's inputs, which no sum reads, and returns whether any has changed."""
+    differing = 0
+    for place in range(0, count, LANES):
+        start = first + place
+        new = rounded(load(state.sums, start))
+        if bits(new != new):
+            for node in range(start, start + LANES):
+                present_sum(network, state, node)
+            new = rounded(load(state.sums, start))
+        differing |= bits(new != load(state.values, start))
+        store(state.values, start, new)
+    return differing != 0
+
+
+@inlined
+def present_sum(network: Network, state: State, node: Any) -> float:
+    """A node's sum, made afresh if it is spoiled."""
+    terms = network.terms
+    # A head's output has no terms: if that is NaN, it really is.
+    if np.isnan(state.sums[node]) and terms.starts[node] < terms.starts[node + 1]:
+        total = 0.0
+        for term in range(terms.starts[node], terms.starts[node + 1]):
+            total += terms.weights[term] * state.values[terms.nodes[term]]
+        state.sums[node] = total
+    return state.sums[node]
+
+
+@inlined
+def _update(network: Network, state: State, start: Any, pending: int, floor: Any) -> None:
+    """Gives node `start + i` its value and passes on the change, for each bit i of `pending`."""
+    while pending:
+        node = np.uint32(start + lowest_bit(pending))
+        pending &= pending - 1
+        old, new = state.values[node], np.float32(present_sum(network, state, node))
+        new = floor if new < floor else new
+        if new != old:
+            state.values[node] = new
+            change = np.float64(new) - np.float64(old) if _are_whole(old, new) else np.nan
+            state.counters[0].additions += _add_row(network.readers, node, change, state.sums)
 
 
 @inlined
@@ -65,5 +106,7 @@ def _add_row(rows: Rows, row: Any, factor: Any, sums: np.ndarray) -> Any:
 
 
 @inlined
-def _whole(value: Any) -> bool:
-    return (np.trunc(value) == value) & (abs(value) <= WHOLE_LIMIT)
+def _are_whole(old: Any, new: Any) -> bool:
+    if max(abs(old), abs(new)) > WHOLE_LIMIT:
+        return False
+    return abs(old - np.trunc(old)) + abs(new - np.trunc(new)) == 0

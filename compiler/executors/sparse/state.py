@@ -22,7 +22,6 @@ GROUP = np.dtype(
 )
 HEAD_STATE = np.dtype(
     [
-        ("match", "f8"),  # This token's query times its key.
         ("ceiling", "f8"),  # The greatest bias plus lift at any token but the first.
         ("first", "u4"),  # The groups of the first token, of this one and of the newest key.
         ("current", "u4"),
@@ -32,14 +31,9 @@ HEAD_STATE = np.dtype(
     ],
     align=True,
 )
-# For `equality`, the range of a slot's keys. For `one_hot`, its best scores and the winner's group.
-SLOT_STATE = np.dtype(
-    [("lowest", "f4"), ("highest", "f4"), ("best", "f8"), ("second", "f8"), ("group", "u4")],
-    align=True,
-)
 # Tokens consumed and the output after them, how full the pools are, and the work done so far.
 COUNTERS = np.dtype(
-    [(name, "i8") for name in ("length", "prediction", "groups", "stored", "changes", "additions")]
+    [(name, "i8") for name in ("length", "prediction", "groups", "stored", "additions")]
 )
 # The pools start with room for this many tokens whose keys are all new.
 _FIRST_TOKENS = 8
@@ -50,28 +44,34 @@ class State(NamedTuple):
     sums: np.ndarray
     values: np.ndarray
     heads: np.ndarray
-    slots: np.ndarray
-    wanted: np.ndarray  # Scratch space for the key that a query asks for.
+    lowest: np.ndarray  # For `equality`, the range of each slot's keys.
+    highest: np.ndarray
+    best: np.ndarray  # For `one_hot`, each slot's two best scores, and the winner's group.
+    second: np.ndarray
+    leaders: np.ndarray
     buckets: np.ndarray
     groups: np.ndarray
     store: np.ndarray
 
 
 def empty_state(network: Network) -> State:
-    heads, nodes = network.heads, len(network.terms.starts) - 1
+    heads, nodes, offsets = network.heads, len(network.terms.starts) - 1, network.slots.offset
     indexed = np.count_nonzero(heads["index"] != Index.CONSTANT)
     state = State(
         counters=np.zeros(1, COUNTERS),
         sums=np.zeros(nodes),
         values=np.zeros(nodes, np.float32),
         heads=np.zeros(len(heads), HEAD_STATE),
-        slots=np.zeros(len(network.slots), SLOT_STATE),
-        wanted=np.zeros(heads["slots"].max(initial=0), np.float32),
+        lowest=offsets.copy(),
+        highest=offsets.copy(),
+        best=np.full_like(offsets, -np.inf),
+        second=np.full_like(offsets, -np.inf),
+        leaders=np.zeros_like(offsets),
         buckets=np.zeros(indexed << network.bucket_bits, np.uint32),
         groups=np.zeros(1 + _FIRST_TOKENS * len(heads), GROUP),
         store=np.zeros(_FIRST_TOKENS * network.room),
     )
-    state.heads["ceiling"] = state.slots["best"] = state.slots["second"] = -np.inf
+    state.heads["ceiling"] = -np.inf
     answers = state.groups[1 : 1 + len(heads)]
     answers["top"], answers["sums"] = -np.inf, np.cumsum(heads["columns"]) - heads["columns"]
     state.counters["groups"], state.counters["stored"] = 1 + len(heads), heads["columns"].sum()

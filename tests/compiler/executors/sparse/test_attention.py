@@ -68,7 +68,7 @@ def test_a_pointer_of_two_digits_never_scans():
     words = ids[1:]
     expected = [words[i - 500 * w] if i >= 500 * w else -1 for i, w in enumerate(words)]
     assert model.decode(np.array(ids), stream)[1:] == expected
-    assert executor.network.heads["hashed"][-1] >= 2
+    assert np.count_nonzero(executor.network.slots.cost) >= 2
     assert not executor.state.heads["scans"].any()
     # Positions fill runs of buckets, and few share one.
     filled = np.flatnonzero(executor.state.buckets)
