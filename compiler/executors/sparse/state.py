@@ -37,6 +37,8 @@ COUNTERS = np.dtype(
 )
 # The pools start with room for this many tokens whose keys are all new.
 _FIRST_TOKENS = 8
+# Fresh pages cost far more than copying, so a pool under this size grows eightfold, not twofold.
+_SMALL_POOL = 2**22
 
 
 class State(NamedTuple):
@@ -79,10 +81,11 @@ def empty_state(network: Network) -> State:
 
 
 def with_room(state: State, network: Network) -> State:
-    """The same state, with each pool doubled if another token might not fit in it."""
+    """The same state, with each pool enlarged if another token might not fit in it."""
 
     def grown(pool: np.ndarray, needed: int) -> np.ndarray:
-        return pool if needed <= len(pool) else _copied(pool, 2 * len(pool))
+        factor = 8 if pool.nbytes < _SMALL_POOL else 2
+        return pool if needed <= len(pool) else _copied(pool, factor * len(pool))
 
     counters = state.counters[0]
     return state._replace(
@@ -92,7 +95,11 @@ def with_room(state: State, network: Network) -> State:
 
 
 def snapshot(state: State) -> State:
-    return State(*(_copied(array, len(array)) for array in state))
+    counters = state.counters[0]
+    in_use = state._replace(
+        groups=state.groups[: counters["groups"]], store=state.store[: counters["stored"]]
+    )
+    return State(*map(_copied, in_use, map(len, state)))
 
 
 def _copied(array: np.ndarray, length: int) -> np.ndarray:
