@@ -12,6 +12,7 @@ from compiler import ops
 from compiler.executors import start
 from compiler.executors.plain import final_residual
 from compiler.executors.sparse.heads import Index
+from compiler.executors.sparse.lanes import LANES
 from tests.compiler.executors.models import (
     CONTEXT,
     MEAN_OF_SMALLER,
@@ -102,7 +103,7 @@ def random_model(rng, draw, sharpness):
         return draw(shape) * (rng.random(shape) < 0.4)
 
     def head():
-        slots, columns = rng.integers(4, size=2)
+        slots, columns = rng.integers(2 * LANES + 2, size=2)
         query, key = array(width, slots) * sharpness, array(width, slots)
         return query, key, array(width, columns), array(columns, width)
 
@@ -137,6 +138,10 @@ def test_random_integer_heads_whether_or_not_their_index_holds():
         query[0, 3], key[:5, 3] = 128, rng.integers(-2, 2, size=5) * [1, 1, 1, 1, seed % 2]
         key[rng.integers(1, 4, size=3), range(3)] = 2
         key[0, :3] = rng.choice([-1, 0], 3)
+        # Slots that add nothing spread these over several vectors.
+        idle = np.outer(np.eye(6)[rng.integers(1, 4)], np.ones(seed % 7)) * 128
+        order = rng.permutation(4 + seed % 7)
+        query, key = np.hstack([query, idle])[:, order], np.hstack([key, 0 * idle])[:, order]
         head = query, key, np.eye(6)[:, 4:5], np.eye(6)[5:]
         model = model_of(words, positions, [([head], np.zeros((6, 0)), np.zeros((0, 6)))])
         ids = random_ids(seed, 30)
