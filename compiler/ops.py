@@ -25,6 +25,7 @@ Operand: TypeAlias = SOp | rasp.Value
 _BASE, _DIGITS = 64, 3
 # And eleven hold the 64 bits of a float.
 _FLOAT_DIGITS = 11
+_UNREAD = rasp.Full(0)
 
 
 def table(keys: SOp, entries: Mapping[Any, rasp.Value], default: rasp.Value = 0) -> SOp:
@@ -167,7 +168,7 @@ def _extreme(selector: Selector, end: Literal["first", "last"]) -> Selector:
 
 def _ranking(selector: Selector, values: SOp, end: Literal["greatest", "least"]) -> Selector:
     """Narrows each row of `selector` to its best value, digit by digit, and then to the last."""
-    narrowed, ranks = selector, rasp.SequenceMap(lambda x, _: _rank(x), values, rasp.Full(0))
+    narrowed, ranks = selector, rasp.SequenceMap(lambda x, _: _rank(x), values, _UNREAD)
     for place in reversed(range(_FLOAT_DIGITS)):
         narrowed = _best_digit(narrowed, ranks, place, 1 if end == "greatest" else -1)
     return _extreme(narrowed, "last").annotated(shorthand=Shorthand(end, (selector, values)))
@@ -201,11 +202,16 @@ def _zipped(sops: Sequence[SOp]) -> SOp:
     """A tuple of the operands' values at each position."""
     rows: SOp = rasp.Full(())
     for sop in sops:
-        rows = rasp.SequenceMap(lambda row, value: (*row, value), rows, sop)
+        rows = rasp.SequenceMap(_appended, rows, sop)
     return rows
+
+
+def _appended(row: Any, value: Any) -> Any:
+    return *row, value
 
 
 def _mapped(function: Callable[[Any], Any], inner: SOp, shorthand: Shorthand) -> SOp:
     # Not a `Map`: tracr fuses a map of a map into one node, which would drop the annotation.
-    mapped = rasp.SequenceMap(lambda value, _: function(value), inner, rasp.Full(0))
-    return mapped.annotated(shorthand=shorthand)
+    mapped = rasp.SequenceMap(lambda value, _: function(value), inner, _UNREAD)
+    mapped.annotations = {"shorthand": shorthand}
+    return mapped
