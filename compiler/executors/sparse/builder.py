@@ -7,7 +7,7 @@ from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.lanes import BLOCK
 
 # The nodes of a stage read earlier stages only. Each is the greater of its sum and the floor.
-# Heads `first_head` to `end_head`, if it has any, settle it: it holds their inputs and outputs.
+# One with heads, `first_head` to `end_head`, holds their inputs and outputs, and they settle it.
 STAGE = np.dtype(
     [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
 )

@@ -28,7 +28,10 @@ def counts(group: Any, score: float) -> bool:
 def absorb(
     state: State, head: Any, group: Any, score: float, mass: float, values: np.ndarray, start: Any
 ) -> bool:
-    """Adds positions of this score and mass, whose summed values are at `start`, if they count."""
+    """Adds positions of this score and mass, and returns whether they count.
+
+    Their summed values are in `values`, from `start` on.
+    """
     if not counts(group, score):
         return False
     lead, sums = score - group.top, group.sums
@@ -61,6 +64,7 @@ def match(state: State, head: Any, group: Any) -> float:
 
 @inlined
 def bucket_of(network: Network, head: Any, digest: float) -> Any:
+    """The digest's nearest integer, modulo the head's number of buckets."""
     low_bits = np.float64(digest + _LOW_BITS).view(np.int64) & ((1 << network.bucket_bits) - 1)
     return np.uint32(head.first_bucket + low_bits)
 

@@ -25,13 +25,12 @@ class Index(IntEnum):
     SCAN = 3  # Every distinct key.
 
 
-# `slots` and `columns` are padded to whole vectors. The fields from `query` on are first nodes.
+# `slots` and `columns` are padded to whole vectors. `least_cost` is the least of the slots' costs
+# above 0. The fields from `query` on are first nodes.
 HEAD = np.dtype(
     [("least_cost", "f8")]
-    + [
-        (name, "u4")
-        for name in ("index", "eager", "slots", "columns", "first_slot", "first_bucket")
-    ]
+    + [(name, "u4") for name in ("index", "eager", "slots", "columns")]
+    + [(name, "u4") for name in ("first_slot", "first_bucket")]
     + [(name, "u4") for name in ("query", "key", "bias", "value", "output")],
     align=True,
 )
