@@ -25,6 +25,7 @@ Operand: TypeAlias = SOp | rasp.Value
 _BASE, _DIGITS = 64, 3
 # And eleven hold the 64 bits of a float.
 _FLOAT_DIGITS = 11
+# The second operand of a sequence map that stands in for a map; see `_mapped`.
 _UNREAD = rasp.Full(0)
 
 

@@ -81,11 +81,13 @@ def _index(query: Forms, key: Forms, builder: Builder) -> tuple[Index, Slots]:
     bits = whole & (step > 0) & (offset == -step / 2)
     positional = whole & (key.totals(~builder.positional[key.sources]) == 0)
     if query.count and (bits.any() or positional.all()):
-        hashed = bits | (step > 0) & positional.all()
+        hashed = step > 0 if positional.all() else bits
         # So the low digits 7, 8 and 9 of a position get three buckets in a row, which the
         # processor has in its cache. Buckets drawn at random would each be a miss.
         spread[np.flatnonzero(hashed)[:1]] = 1
-        offset, cost = np.where(hashed | (step == 0), [offset, np.nan_to_num(unit * step / 2)], 0)
+        cost = np.where(hashed, unit * step / 2, 0)
+        # A slot's range of keys starts at its offset, which for a constant key is all of it.
+        offset = np.where(hashed | (step == 0), offset, 0)
         unit, step = np.where(hashed, [unit, step], np.inf)
         return Index.EQUALITY, Slots(unit, offset, step, cost, spread)
 

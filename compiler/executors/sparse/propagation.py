@@ -94,6 +94,7 @@ def _update(network: Network, state: State, start: Any, pending: int, floor: Any
             state.values[node] = new
             change = np.float64(new) - np.float64(old) if _are_whole(old, new) else np.nan
             state.counters[0].additions += _add_row(network.readers, node, change, state.sums)
+            state.counters[0].changes += 1
 
 
 @inlined

@@ -33,7 +33,7 @@ HEAD_STATE = np.dtype(
 )
 # Tokens consumed and the output after them, how full the pools are, and the work done so far.
 COUNTERS = np.dtype(
-    [(name, "i8") for name in ("length", "prediction", "groups", "stored", "additions")]
+    [(name, "i8") for name in ("length", "prediction", "groups", "stored", "changes", "additions")]
 )
 # The pools start with room for this many tokens whose keys are all new.
 _FIRST_TOKENS = 8

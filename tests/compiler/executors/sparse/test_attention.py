@@ -69,7 +69,8 @@ def test_a_pointer_of_two_digits_never_scans():
     words = ids[1:]
     expected = [words[i - 500 * w] if i >= 500 * w else -1 for i, w in enumerate(words)]
     assert model.decode(np.array(ids), stream)[1:] == expected
-    assert np.count_nonzero(executor.network.slots.cost) >= 2
+    last_heads_slots = slice(executor.network.heads["first_slot"][-1], None)
+    assert np.count_nonzero(executor.network.slots.cost[last_heads_slots]) >= 2
     assert not executor.state.heads["scans"].any()
     # Positions fill runs of buckets, and few share one.
     filled = np.flatnonzero(executor.state.buckets)

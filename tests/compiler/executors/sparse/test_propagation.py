@@ -37,14 +37,16 @@ def test_a_sum_is_rounded_to_float32():
 def test_only_changes_are_passed_on():
     executor = start(one_unit([[1, 5], [1, 7]], reads=[1, 1], writes=2))
 
-    def additions(words):
-        before = executor.state.counters["additions"][0]
+    def work(words):
+        before = executor.state.counters[0].copy()
         executor.feed(words)
-        return executor.state.counters["additions"][0] - before
+        return [
+            executor.state.counters[0][name] - before[name] for name in ("changes", "additions")
+        ]
 
     executor.feed([2, 0])
-    assert additions([0] * 50) == 0
-    # An embedded dimension, the unit and its output change. Two weights lie between them, and the
-    # read-out's parabola has three on them.
-    assert additions([1]) == 5
+    assert work([0] * 50) == [0, 0]
+    # One embedded dimension, the unit and its output change, and two weights lie between them.
+    # The read-out's parabola has three more on them.
+    assert work([1]) == [3, 2 + 3]
     assert executor.residual.tolist() == [1, 7, 16]
