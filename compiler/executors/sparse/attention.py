@@ -11,7 +11,6 @@ import numpy as np
 
 from compiler.executors.sparse import equality, one_hot
 from compiler.executors.sparse.groups import (
-    HARD_GAP,
     absorb,
     bucket_of,
     counts,
@@ -20,9 +19,10 @@ from compiler.executors.sparse.groups import (
     match,
 )
 from compiler.executors.sparse.heads import Index
-from compiler.executors.sparse.lanes import LANES, inlined, load
+from compiler.executors.sparse.lanes import HARD_GAP, LANES, inlined, load
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.propagation import assign, present_sum, refresh
+from compiler.executors.sparse.shifts import shift
 from compiler.executors.sparse.state import State
 
 
@@ -34,6 +34,10 @@ def attend(network: Network, state: State, number: int, position: int, wholly: b
     bias = np.float64(np.float32(present_sum(network, state, head.bias)))
     if head.index == Index.CONSTANT:
         moved = _enter(network, state, head, answer, bias)
+    elif head.index == Index.SHIFT:
+        refresh(network, state, head.value, head.columns)
+        shift(state, head, answer, position)
+        moved = True
     else:
         if refresh(network, state, head.key, head.slots) | (position <= 1):
             _choose_group(network, state, head, memory, position)

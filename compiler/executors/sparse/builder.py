@@ -26,6 +26,9 @@ class Builder:
         words = Forms.of(tokens).where(tokens.rows != bos)
         self.levels = np.zeros(weights.width)
         self.levels[words.targets] = words.weights
+        first = Forms.of(tokens).where(tokens.rows == bos)
+        self._by_token = first.totals(first.weights), self.levels.copy()
+        self._positions, self.context = Forms.of(positions), weights.context
         agreeing = words.totals(words.weights == self.levels[words.targets])
         unused = words.totals(words.weights != 0) == 0
         self.positional = unused | (agreeing == tokens.shape[0] - 1)
@@ -43,6 +46,17 @@ class Builder:
     def forms(self) -> Forms:
         """The sum of every node so far."""
         return Forms.added([*self._forms, Forms.zeros(self.size)])
+
+    def by_position(self, forms: Forms) -> np.ndarray:
+        """Forms over `positional` dimensions, at every position: [forms, context]."""
+        is_read = np.bincount(forms.sources, minlength=len(self.nodes)) > 0
+        embedded = self._positions.chosen(is_read)
+        at_first, at_others = (levels[is_read, None] for levels in self._by_token)
+        stream = np.where(np.arange(self.context), at_others, at_first)
+        stream[embedded.targets, embedded.sources] += embedded.weights
+        matrix = np.zeros((forms.count, len(self.nodes)))
+        matrix[forms.targets, forms.sources] = forms.weights
+        return (matrix[:, is_read] @ stream.astype(np.float32)).astype(np.float32).astype(float)
 
     def add(self, forms: Forms) -> int:
         """Makes a node of each form over nodes, and returns the first."""

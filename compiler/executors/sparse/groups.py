@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from compiler.executors.sparse.lanes import LANES, bits, inlined, load, store, total
+from compiler.executors.sparse.lanes import HARD_GAP, LANES, bits, inlined, load, store, total
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.state import State
 
-# In float32, exp(-104) is zero: a position that far behind gets no attention at all.
-HARD_GAP = 104.0
 # Adding this leaves a number's nearest integer in the low bits of a float64.
 _LOW_BITS = 1.5 * 2**52
 

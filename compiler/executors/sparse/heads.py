@@ -14,6 +14,7 @@ from compiler.backend.weights import HeadWeights
 from compiler.executors.sparse.builder import Builder
 from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.lanes import LANES
+from compiler.executors.sparse.shifts import lag_of
 
 
 class Index(IntEnum):
@@ -23,13 +24,14 @@ class Index(IntEnum):
     EQUALITY = 1  # The keys that equal it, from a hash table.
     ONE_HOT = 2  # The running best of the slot that it picks.
     SCAN = 3  # Every distinct key.
+    SHIFT = 4  # The position `lag` back, which the weights alone settle.
 
 
 # `slots` and `columns` are padded to whole vectors. `least_cost` is the least of the slots' costs
 # above 0. The fields from `query` on are first nodes.
 HEAD = np.dtype(
     [("least_cost", "f8")]
-    + [(name, "u4") for name in ("index", "eager", "slots", "columns")]
+    + [(name, "u4") for name in ("index", "eager", "slots", "columns", "lag")]
     + [(name, "u4") for name in ("first_slot", "first_bucket")]
     + [(name, "u4") for name in ("query", "key", "bias", "value", "output")],
     align=True,
@@ -56,17 +58,22 @@ class SplitHead:
     bias: Forms
     value: Forms
     slots: Slots
+    lag: int = 0
 
 
 def split_head(head: HeadWeights, builder: Builder) -> SplitHead:
     query, key = Forms.of(head.query), Forms.of(head.key)
     constants = query.at(builder.levels)
     varying = np.isnan(constants)
+    value = _padded(Forms.of(head.value))
+    if varying.any() and (lag := lag_of(query, key, builder)) is not None:
+        none, no_slots = Forms.zeros(0), Slots(*np.zeros((len(Slots._fields), 0)))
+        return SplitHead(Index.SHIFT, none, none, none, value, no_slots, lag)
     bias = (key * np.where(varying, 0, constants)).moved(np.zeros(key.count, int), 1)
     # `one_hot` needs a spare slot, whose key is always zero, for a query of zeros to pick.
     query, key = (_padded(forms.chosen(varying), spare=varying.any()) for forms in (query, key))
     index, slots = _index(query, key, builder)
-    return SplitHead(index, query, key, _padded(bias), _padded(Forms.of(head.value)), slots)
+    return SplitHead(index, query, key, _padded(bias), value, slots)
 
 
 def _index(query: Forms, key: Forms, builder: Builder) -> tuple[Index, Slots]:

@@ -11,7 +11,7 @@ import numpy as np
 from compiler.backend.weights import Layer, Matrix, Weights
 from compiler.executors.sparse.builder import STAGE, Builder
 from compiler.executors.sparse.forms import Forms
-from compiler.executors.sparse.heads import HEAD, Index, Slots, split_head
+from compiler.executors.sparse.heads import HEAD, Slots, split_head
 from compiler.executors.sparse.lanes import BLOCK
 from compiler.executors.sparse.readout import parabolas
 
@@ -68,7 +68,7 @@ def analyse(weights: Weights, bos: int) -> Network:
     terms = builder.forms
     edges = _reversible(terms)
 
-    indexed = heads["index"] != Index.CONSTANT
+    indexed = heads["slots"] > 0
     buckets = min(2 * weights.context, _MAX_BUCKETS // max(1, int(indexed.sum())))
     bucket_bits = max(1, buckets.bit_length() - 1)
     heads["first_bucket"][indexed] = np.arange(indexed.sum()) << bucket_bits
@@ -100,7 +100,7 @@ def _add_attention(builder: Builder, layer: Layer, table: np.ndarray, slots: lis
         split, row = split_head(head, builder), table[number]
         cost = split.slots.cost
         row["index"], row["least_cost"] = split.index, cost[cost > 0].min(initial=np.inf)
-        row["slots"], row["columns"] = split.key.count, split.value.count
+        row["slots"], row["columns"], row["lag"] = split.key.count, split.value.count, split.lag
         for part in "query", "key", "bias", "value":
             row[part] = builder.read(getattr(split, part))
         slots.append(split.slots)

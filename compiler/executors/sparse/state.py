@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.executors.sparse.heads import Index
 from compiler.executors.sparse.network import Network
 
 # A softmax over some positions. Group 0 is none, group `1 + h` is head h's answer to its present
@@ -58,7 +57,8 @@ class State(NamedTuple):
 
 def empty_state(network: Network) -> State:
     heads, nodes, offsets = network.heads, len(network.terms.starts) - 1, network.slots.offset
-    indexed = np.count_nonzero(heads["index"] != Index.CONSTANT)
+    indexed = np.count_nonzero(heads["slots"])
+    answer_sizes = heads["columns"] * (heads["lag"] + 1)
     state = State(
         counters=np.zeros(1, COUNTERS),
         sums=np.zeros(nodes),
@@ -71,12 +71,13 @@ def empty_state(network: Network) -> State:
         leaders=np.zeros_like(offsets),
         buckets=np.zeros(indexed << network.bucket_bits, np.uint32),
         groups=np.zeros(1 + _FIRST_TOKENS * len(heads), GROUP),
-        store=np.zeros(_FIRST_TOKENS * network.room),
+        store=np.zeros(answer_sizes.sum() + _FIRST_TOKENS * network.room),
     )
     state.heads["ceiling"] = -np.inf
     answers = state.groups[1 : 1 + len(heads)]
-    answers["top"], answers["sums"] = -np.inf, np.cumsum(heads["columns"]) - heads["columns"]
-    state.counters["groups"], state.counters["stored"] = 1 + len(heads), heads["columns"].sum()
+    answers["top"] = -np.inf
+    answers["key"] = answers["sums"] = np.cumsum(answer_sizes) - answer_sizes
+    state.counters["groups"], state.counters["stored"] = 1 + len(heads), answer_sizes.sum()
     return state
 
 
