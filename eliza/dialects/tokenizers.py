@@ -54,10 +54,15 @@ class KeywordTokenizer:
             self._used[memory_hash(word)] -= 1
 
     def reply(self, written: Sequence[int]) -> str:
-        start = len(written) - 1
-        while start and scratch.is_word(self._tokens[written[start - 1]]):
-            start -= 1
-        return " ".join(map(self.spell, written[start:-1]))
+        words = []
+        for token_id in written[-2::-1]:
+            word = self._borrowers.get(token_id) or self._tokens[token_id]
+            if word[0] == "<":
+                if not scratch.is_word(self._tokens[token_id]):
+                    break
+                word = self.spell(token_id)
+            words.append(word)
+        return " ".join(words[::-1])
 
     def spell(self, token_id: int) -> str:
         return self._borrowers.get(token_id) or scratch.spelling(self._tokens[token_id])

@@ -1,8 +1,9 @@
 """The sparse executor: the weights become a network of sums, which one Numba kernel updates.
 
-`network` analyses the weights once for each model, with `builder`, `heads` and `readout`. `kernel`
-runs the result on a `state`: `propagation` does the sums, and `attention` the heads, with `groups`
-and the indexes `equality` and `one_hot`. They compute with the vectors of `lanes`.
+`network` analyses the weights once for each model, with `builder`, `heads`, `clipping` and
+`readout`. `kernel` runs the result on a `state`: `propagation` does the sums, and `attention` the
+heads, with `shifts`, `groups` and the indexes `equality` and `one_hot`. They compute with the
+vectors of `lanes`.
 """
 
 from compiler.executors.sparse.executor import SparseExecutor

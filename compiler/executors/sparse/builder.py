@@ -1,12 +1,13 @@
 """Numbers the nodes of a network, and follows which node holds each residual dimension."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from compiler.backend.weights import Weights
 from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.lanes import BLOCK
 
-# The nodes of a stage read earlier stages only. Each is the greater of its sum and the floor.
+# The nodes of a stage read earlier stages only. Each is its sum, between `floor` and its ceiling.
 # One with heads, `first_head` to `end_head`, holds their inputs and outputs, and they settle it.
 STAGE = np.dtype(
     [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
@@ -27,7 +28,7 @@ class Builder:
         self.levels = np.zeros(weights.width)
         self.levels[words.targets] = words.weights
         first = Forms.of(tokens).where(tokens.rows == bos)
-        self._by_token = first.totals(first.weights), self.levels.copy()
+        self._at_first, self._at_others = first.totals(first.weights), self.levels.copy()
         self._positions, self.context = Forms.of(positions), weights.context
         agreeing = words.totals(words.weights == self.levels[words.targets])
         unused = words.totals(words.weights != 0) == 0
@@ -39,6 +40,7 @@ class Builder:
         self.nodes = np.cumsum(embedded) * embedded
         self.size = 1 + int(embedded.sum())
         self.stages: list[tuple[int, int, float, int, int]] = []
+        self.ceilings: list[np.ndarray] = []
         self._forms = [Forms.zeros(0)]
         self.end_stage()
 
@@ -47,11 +49,16 @@ class Builder:
         """The sum of every node so far."""
         return Forms.added([*self._forms, Forms.zeros(self.size)])
 
+    @property
+    def constants(self) -> np.ndarray:
+        """The `levels` of the dimensions that are zero at the first token, and 0 for the rest."""
+        return np.where(self._at_first == 0, np.nan_to_num(self.levels), 0)
+
     def by_position(self, forms: Forms) -> np.ndarray:
         """Forms over `positional` dimensions, at every position: [forms, context]."""
         is_read = np.bincount(forms.sources, minlength=len(self.nodes)) > 0
         embedded = self._positions.chosen(is_read)
-        at_first, at_others = (levels[is_read, None] for levels in self._by_token)
+        at_first, at_others = self._at_first[is_read, None], self._at_others[is_read, None]
         stream = np.where(np.arange(self.context), at_others, at_first)
         stream[embedded.targets, embedded.sources] += embedded.weights
         matrix = np.zeros((forms.count, len(self.nodes)))
@@ -86,8 +93,12 @@ class Builder:
         self.nodes[written] = self.add(sums.chosen(written)) + np.arange(written.sum())
         self.end_stage()
 
-    def end_stage(self, floor: float = -np.inf, heads: range = range(0)) -> None:
+    def end_stage(
+        self, floor: float = -np.inf, heads: range = range(0), ceilings: ArrayLike = ()
+    ) -> None:
         start = self.stages[-1][1] if self.stages else 0
         self.size += -self.size % BLOCK
         if self.size > start:
             self.stages.append((start, self.size, floor, heads.start, heads.stop))
+            unclipped = np.full(self.size - start - np.size(ceilings), np.inf)
+            self.ceilings.append(np.append(ceilings, unclipped))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -61,6 +62,17 @@ class Forms:
     def reading(self, inputs: np.ndarray) -> Forms:
         """The same forms, with input `i` renamed `inputs[i]`."""
         return Forms(self.count, inputs[self.sources], self.targets, self.weights)
+
+    def transposed(self, inputs: int) -> Forms:
+        """For each of so many inputs, its weights in these forms."""
+        return Forms(inputs, self.targets, self.sources, self.weights)
+
+    def spelled(self) -> list[bytes]:
+        """Each form as bytes, which are equal only for equal forms."""
+        terms = np.column_stack([self.sources, self.weights])
+        spelling = terms[np.lexsort((self.sources, self.targets))].tobytes()
+        ends = np.bincount(self.targets, minlength=self.count).cumsum() * terms.strides[0]
+        return [spelling[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
     def collected(self) -> Forms:
         """With one term for each input of a form, and none that is zero."""

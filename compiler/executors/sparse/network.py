@@ -10,6 +10,7 @@ import numpy as np
 
 from compiler.backend.weights import Layer, Matrix, Weights
 from compiler.executors.sparse.builder import STAGE, Builder
+from compiler.executors.sparse.clipping import clipped
 from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.heads import HEAD, Slots, split_head
 from compiler.executors.sparse.lanes import BLOCK
@@ -36,6 +37,7 @@ class Network(NamedTuple):
     terms: Rows  # What each node sums.
     readers: Rows  # The transpose, with NaN where adding a difference might round.
     stages: np.ndarray
+    ceilings: np.ndarray  # The most that each node can be, after the first token.
     eager: np.ndarray  # For each block of nodes, the bits of the nodes that every token settles.
     heads: np.ndarray
     slots: Slots
@@ -57,16 +59,14 @@ def analyse(weights: Weights, bos: int) -> Network:
     slots: list[Slots] = []
     for layer in weights.layers:
         _add_attention(builder, layer, heads, slots)
-        first_unit = builder.read(Forms.of(layer.mlp_in))
-        builder.end_stage(floor=0)
-        builder.write(Forms.of(layer.mlp_out).reading(np.arange(first_unit, builder.size)))
+        _add_mlp(builder, layer)
     first_probe = builder.read(Forms.of(weights.probes))
     builder.end_stage()
 
     runs, logits = parabolas(weights.readout)
     first_run = builder.read(logits)
     terms = builder.forms
-    edges = _reversible(terms)
+    edges = _reversible(terms).transposed(builder.size)
 
     indexed = heads["slots"] > 0
     buckets = min(2 * weights.context, _MAX_BUCKETS // max(1, int(indexed.sum())))
@@ -77,8 +77,9 @@ def analyse(weights: Weights, bos: int) -> Network:
         tokens=tokens,
         positions=positions,
         terms=_rows(builder.size, terms.targets, terms.sources, terms.weights),
-        readers=_rows(builder.size, edges.sources, edges.targets, edges.weights),
+        readers=_rows(builder.size, edges.targets, edges.sources, edges.weights),
         stages=np.array(builder.stages, STAGE),
+        ceilings=np.concatenate(builder.ceilings, dtype=np.float32),
         eager=_eager(builder, heads, guards=first_probe + np.arange(1, weights.probes.shape[1])),
         heads=heads,
         slots=Slots(*np.hstack([np.zeros((len(Slots._fields), 0)), *slots])),
@@ -111,6 +112,18 @@ def _add_attention(builder: Builder, layer: Layer, table: np.ndarray, slots: lis
         writes.append(Forms.of(head.output).reading(np.arange(first, builder.size)))
     builder.end_stage(heads=numbers)
     builder.write(Forms.added(writes))
+
+
+def _add_mlp(builder: Builder, layer: Layer) -> None:
+    units, writes = (
+        Forms.of(layer.mlp_in),
+        Forms.of(layer.mlp_out).transposed(layer.mlp_in.shape[1]),
+    )
+    kept, ceilings = clipped(units, writes, builder.constants)
+    first = builder.read(units.chosen(kept))
+    builder.end_stage(floor=0, ceilings=ceilings[kept])
+    by_dimension = writes.chosen(kept).transposed(len(builder.nodes))
+    builder.write(by_dimension.reading(first + np.arange(kept.sum())))
 
 
 def _eager(builder: Builder, heads: np.ndarray, guards: np.ndarray) -> np.ndarray:

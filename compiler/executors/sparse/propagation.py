@@ -1,8 +1,9 @@
 """Brings the nodes up to date by passing on only what changed since the previous token.
 
 `sums` is float64 and `values` is float32, so a node rounds once. A change between two integers is
-added to the sums that read it, which is exact. Any other change is passed on as NaN, which
-spoils those sums, and they are made afresh from their terms.
+added to the sums that read it, which is exact. A change to a share, a fraction up to 1, is added too,
+and rounds 2**29 times less than in float32. Any other, such as from a share to an integer, is
+passed on as NaN. That spoils those sums, and they are made afresh from their terms.
 """
 
 from typing import Any
@@ -24,9 +25,15 @@ from compiler.executors.sparse.lanes import (
 from compiler.executors.sparse.network import WHOLE_LIMIT, Network, Rows
 from compiler.executors.sparse.state import State
 
+# A smaller value would be lost in the rounding of its difference from a larger one.
+_LEAST_SHARE = 2.0**-20
+
 
 @inlined
 def embed(network: Network, state: State, token: int, position: int) -> None:
+    if position == 1:
+        for node, ceiling in enumerate(network.ceilings):
+            state.ceilings[node] = ceiling
     for node in range(network.stages[0].end):
         state.sums[node] = 0
     _add_row(network.tokens, token, 1.0, state.sums)
@@ -39,8 +46,9 @@ def settle(network: Network, state: State, stage: Any, wholly: bool) -> None:
     for start in range(stage.start, stage.end, BLOCK):
         wanted = -1 if wholly else network.eager[np.uint32(start // BLOCK)]
         if wanted:
-            sums = rounded(load_block(state.sums, start))
-            new = where(sums < stage.floor, stage.floor, sums)
+            sums, tops = rounded(load_block(state.sums, start)), load_block(state.ceilings, start)
+            capped = where(sums > tops, tops, sums)
+            new = where(capped < stage.floor, stage.floor, capped)
             differing = bits(new != load_block(state.values, start))
             _update(network, state, start, wanted & differing, stage.floor)
 
@@ -89,10 +97,11 @@ def _update(network: Network, state: State, start: Any, pending: int, floor: Any
         node = np.uint32(start + lowest_bit(pending))
         pending &= pending - 1
         old, new = state.values[node], np.float32(present_sum(network, state, node))
+        new = state.ceilings[node] if new > state.ceilings[node] else new
         new = floor if new < floor else new
         if new != old:
             state.values[node] = new
-            change = np.float64(new) - np.float64(old) if _are_whole(old, new) else np.nan
+            change = np.float64(new) - np.float64(old) if _can_add(old, new) else np.nan
             state.counters[0].additions += _add_row(network.readers, node, change, state.sums)
             state.counters[0].changes += 1
 
@@ -107,7 +116,8 @@ def _add_row(rows: Rows, row: Any, factor: Any, sums: np.ndarray) -> Any:
 
 
 @inlined
-def _are_whole(old: Any, new: Any) -> bool:
-    if max(abs(old), abs(new)) > WHOLE_LIMIT:
-        return False
-    return abs(old - np.trunc(old)) + abs(new - np.trunc(new)) == 0
+def _can_add(old: Any, new: Any) -> bool:
+    size = max(abs(old), abs(new))
+    if new == np.trunc(new):
+        return old == np.trunc(old) and size <= WHOLE_LIMIT
+    return abs(new) >= _LEAST_SHARE and size <= 1

@@ -44,6 +44,7 @@ class State(NamedTuple):
     counters: np.ndarray
     sums: np.ndarray
     values: np.ndarray
+    ceilings: np.ndarray
     heads: np.ndarray
     lowest: np.ndarray  # For `equality`, the range of each slot's keys.
     highest: np.ndarray
@@ -63,6 +64,8 @@ def empty_state(network: Network) -> State:
         counters=np.zeros(1, COUNTERS),
         sums=np.zeros(nodes),
         values=np.zeros(nodes, np.float32),
+        # The constants that set the two units of a step apart are zero at the first token.
+        ceilings=np.where(np.isinf(network.ceilings), network.ceilings, 0),
         heads=np.zeros(len(heads), HEAD_STATE),
         lowest=offsets.copy(),
         highest=offsets.copy(),

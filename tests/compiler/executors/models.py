@@ -35,7 +35,8 @@ PROGRAMS = {
     "first flag": (ops.first(_zeros, indices, 7), Index.CONSTANT),
     "count of a flag": (ops.count(_zeros, 30), Index.CONSTANT),
     "seen in this segment": (ops.exists(_same_segment, tokens == 3), Index.CONSTANT),
-    "shift": (ops.last(_back_two, tokens), Index.EQUALITY),
+    "shift": (ops.last(_back_two, tokens), Index.SHIFT),
+    "first of a phase": (ops.first(_back_two, tokens), Index.EQUALITY),
     "last equal, often absent": (ops.last(_next_word, indices, 3), Index.EQUALITY),
     "first equal and flagged": (
         ops.first(SelectorAnd(_next_word, ops.flagged(_phase == 1)), indices),

@@ -49,7 +49,7 @@ def test_a_shortcut_is_taken_and_equals_the_dense_executor(name, ids):
     assert sparse.feed([]) == dense.feed([])
     index, heads = PROGRAMS[name][1], sparse.state.heads
     assert sparse.network.heads["index"][-1] == index
-    assert (heads["lookups"][-1] > 0) == (index != Index.CONSTANT)
+    assert (heads["lookups"][-1] > 0) == (index not in (Index.CONSTANT, Index.SHIFT))
     assert not heads["scans"].any()
 
 

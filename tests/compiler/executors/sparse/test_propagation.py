@@ -50,3 +50,15 @@ def test_only_changes_are_passed_on():
     # The read-out's parabola has three more on them.
     assert work([1]) == [3, 2 + 3]
     assert executor.residual.tolist() == [1, 7, 16]
+
+
+def test_fractions_of_any_size_leave_no_error_in_a_later_sum():
+    rng = np.random.default_rng(0)
+    fractions = rng.uniform(1, 2, (90, 2)) * 2.0 ** rng.integers(-40, 22, (90, 2))
+    model = one_unit([[1, 1], *fractions, [0, 0]], reads=[3, 5], writes=1)
+    np.testing.assert_allclose(outputs(model, range(92)), [8, *fractions @ [3, 5], 0], rtol=1e-6)
+
+
+def test_a_share_that_was_added_to_a_large_sum_leaves_none_in_a_sum_of_integers():
+    model = one_unit([[2**24, 1e-3], [2**24, 1e-5], [0, 1e-5], [0, 0]], reads=[1, 1], writes=1)
+    assert outputs(model, [0, 1, 2, 3])[-1] == 0
