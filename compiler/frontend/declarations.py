@@ -69,8 +69,8 @@ def family_of(expr: rasp.RASPExpr) -> tuple[str, str] | None:
 
 def declaration_of(expr: rasp.RASPExpr) -> Declaration | None:
     """What was recorded, or else the place of the function that the expression applies."""
-    if "declaration" in vars(expr):
-        return vars(expr)["declaration"]
+    if recorded := getattr(expr, "declaration", None):
+        return recorded
     code = getattr(getattr(expr, "f", None) or getattr(expr, "predicate", None), "__code__", None)
     if code is None or code.co_filename in _PLUMBING:
         return None
@@ -100,8 +100,10 @@ def recording(mechanism: str | None = None) -> Iterator[None]:
 def _count_recordings(change: int) -> None:
     global _open_recordings
     with _lock:
-        _open_recordings += change
-        rasp.RASPExpr.__init__ = _construct_and_record if _open_recordings else _construct
+        was_open, _open_recordings = _open_recordings, _open_recordings + change
+        # Each change to a class makes Python forget what it knew of it, so none is made in vain.
+        if not (was_open and _open_recordings):
+            rasp.RASPExpr.__init__ = _construct_and_record if _open_recordings else _construct
 
 
 def _construct_and_record(expr: rasp.RASPExpr) -> None:
@@ -112,4 +114,5 @@ def _construct_and_record(expr: rasp.RASPExpr) -> None:
             frame = frame.f_back
         innermost = next(filter(None, reversed(recordings)), None)
         declaration = Declaration(frame.f_code.co_filename, frame.f_lineno, innermost)
-        vars(expr).setdefault("declaration", declaration)
+        if not hasattr(expr, "declaration"):
+            expr.declaration = declaration

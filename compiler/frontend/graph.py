@@ -9,20 +9,20 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import filterfalse
 from pathlib import PurePath
+from typing import NamedTuple
 
 from tracr.rasp import rasp
 
 from compiler.frontend.declarations import declaration_of, family_of
 from compiler.frontend.operators import Function, unfused
-from compiler.frontend.shorthand import operands_of, shorthand_of
+from compiler.frontend.shorthand import annotation, operands_of, shorthand_of
 from compiler.support import limits
 from compiler.support.errors import CompileError
 
 Children = Callable[[rasp.RASPExpr], Sequence[rasp.RASPExpr]]
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """An expression as messages and inspection show it. `Variable` explains the fields."""
 
     name: str
@@ -38,6 +38,8 @@ class Origin:
 
 
 _NO_READER = Origin("")
+_PRIMITIVES = "tokens", "indices", "length"
+_DEFAULT_NAMES: dict[type, str] = {}
 
 
 def in_order(root: rasp.RASPExpr, children: Children) -> list[rasp.RASPExpr]:
@@ -64,6 +66,10 @@ class ProgramGraph:
 
     def name(self, expr: rasp.RASPExpr) -> str:
         return self.origins[id(expr)].name
+
+    def is_literal(self, expr: rasp.RASPExpr) -> bool:
+        """Whether it is a constant without a name, which no one looks for among the variables."""
+        return type(expr) is rasp.Full and not (self.origins[id(expr)].named or expr is self.output)
 
     def operands(self, expr: rasp.RASPExpr) -> Sequence[rasp.RASPExpr]:
         """What the programmer wrote `expr` in terms of."""
@@ -93,7 +99,9 @@ def program_graph(
 def _resumed(expressions: Sequence[rasp.RASPExpr]) -> dict[int, tuple[rasp.Map, list[Function]]]:
     maps = [(expr, unfused(expr.f)) for expr in expressions if isinstance(expr, rasp.Map)]
     named = {
-        (id(m.inner), *map(id, steps)): m for m, steps in maps if m.name != rasp.default_name(m)
+        (id(m.inner), *map(id, steps)): m
+        for m, steps in maps
+        if annotation(m, "name", "map") != "map"
     }
     lengths = sorted({len(key) - 1 for key in named})
     resumed = {}
@@ -106,23 +114,30 @@ def _resumed(expressions: Sequence[rasp.RASPExpr]) -> dict[int, tuple[rasp.Map, 
 
 def _origin(expr: rasp.RASPExpr, reader: Origin, uses: Counter[str]) -> Origin:
     """An expression without a name is called after the named one that it helps to compute."""
-    primitive = isinstance(expr, rasp.TokensType | rasp.IndicesType | rasp.LengthType)
-    named = primitive or expr.name != rasp.default_name(expr)
-    name, serves = str(expr.name), ""
+    kind = _default_name(expr)
+    given, primitive = annotation(expr, "name", kind), kind in _PRIMITIVES
+    name, named, serves = str(given), primitive or given != kind, ""
     if not named:
         shorthand = shorthand_of(expr)
         serves = reader.serves or reader.name
         name = f"{serves}/" * bool(serves) + (shorthand.operator if shorthand else name)
-    uses[name] += 1
-    if uses[name] > 1:
-        name = f"{name}#{uses[name]}"
+    uses[name] = count = uses.get(name, 0) + 1
+    if count > 1:
+        name = f"{name}#{count}"
     if primitive:
         return Origin(name, named, "input")
     mechanism, place = reader.mechanism, ""
     if declaration := declaration_of(expr):
-        mechanism = declaration.mechanism or Origin.mechanism
+        mechanism = declaration.mechanism or _NO_READER.mechanism
         place = f"{_shortened(declaration.file)}:{declaration.line}"
     return Origin(name, named, mechanism, place, serves, *family_of(expr) or ())
+
+
+def _default_name(expr: rasp.RASPExpr) -> str:
+    """The name of its class, which tracr finds by trying each class in turn."""
+    return _DEFAULT_NAMES.get(type(expr)) or _DEFAULT_NAMES.setdefault(
+        type(expr), rasp.default_name(expr)
+    )
 
 
 @cache

@@ -23,14 +23,14 @@ def _parameters(expr: rasp.RASPExpr) -> Hashable:
     if shorthand := shorthand_of(expr):
         return shorthand.operator, id(shorthand.entries) if shorthand.entries else None
     match expr:
-        case rasp.Map() | rasp.SequenceMap():
+        case rasp.Full():
+            return _constant(expr.fill)
+        case rasp.SequenceMap() | rasp.Map():
             return tuple(map(_function, unfused(expr.f)))
         case rasp.Select():
             return _function(expr.predicate)
         case rasp.Aggregate():
             return _constant(expr.default)
-        case rasp.Full():
-            return _constant(expr.fill)
     return None if expr.children else id(expr)
 
 

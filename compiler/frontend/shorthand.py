@@ -28,10 +28,9 @@ class Shorthand:
     entries: Mapping[Any, rasp.Value] = field(default_factory=dict)
 
 
-def annotation(expr: rasp.RASPExpr, key: str) -> Any:
+def annotation(expr: rasp.RASPExpr, key: str, default: Any = None) -> Any:
     """As `annotations.get`, for which tracr words an error whenever the key is missing."""
-    annotations = expr.annotations
-    return annotations[key] if key in iter(annotations) else None
+    return expr._annotations._inner_dict.get(key, default)
 
 
 def shorthand_of(expr: rasp.RASPExpr) -> Shorthand | None:

@@ -4,8 +4,8 @@ Each distinct dimension and head is drafted once, which shares equal subexpressi
 are tried and never needed: `freezing` keeps the rest.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Literal
 
@@ -45,14 +45,9 @@ class Builder:
         # Claims speak of the later positions, where this is zero.
         self.bos = self._dimension("bos", Marker("bos"), 0, 0, 0, 0, Given.PARTS)
 
-    @contextmanager
-    def building(self, origin: Origin) -> Iterator[None]:
+    def building(self, origin: Origin) -> AbstractContextManager[None]:
         """Credits what is built in this block to `origin`."""
-        outer, self.origin = self.origin, origin
-        try:
-            yield
-        finally:
-            self.origin = outer
+        return Building(self, origin)
 
     def embed(self, of: Literal["token", "position"], column: np.ndarray) -> Form:
         """A dimension that holds `column[token]` or `column[position]`."""
@@ -63,18 +58,24 @@ class Builder:
         self, of: Literal["token", "position"], rows: np.ndarray, values: np.ndarray
     ) -> Form:
         """The same for a column that has these `values` in these `rows`, and 0 in the others."""
-        key = of, rows.tobytes(), values.tobytes()
-        if key not in self._dimensions:
-            self._embedding_weights += len(rows)
-            remedy = "use a smaller vocabulary or max_seq_len"
-            limits.require(self._embedding_weights, limits.EMBEDDING_WEIGHTS, "embeddings", remedy)
         entries = len(self.inputs.words) if of == "token" else self.length
         ends = extremes(values) if len(rows) else ()
         held = *ends, *[0] * (len(rows) < entries)
         largest = max(map(abs, held))
         error = 0 if largest <= EXACT and are_whole(values) else ROUNDING * largest
-        source = Embedded(of, rows, values)
-        return self._dimension(key, source, 0, min(held), max(held), error, Given.PARTS)
+        return self._embedded(Embedded(of, rows, values), min(held), max(held), error)
+
+    def embed_flag(self, of: Literal["token", "position"], rows: np.ndarray) -> Form:
+        """The same for a column that is 1 in these `rows`, which are some but not all."""
+        return self._embedded(Embedded(of, rows, np.ones(len(rows))), 0, 1, 0)
+
+    def _embedded(self, source: Embedded, lo: float, hi: float, error: float) -> Form:
+        key = source.of, source.rows.tobytes(), source.values.tobytes()
+        if key not in self._dimensions:
+            self._embedding_weights += len(source.rows)
+            remedy = "use a smaller vocabulary or max_seq_len"
+            limits.require(self._embedding_weights, limits.EMBEDDING_WEIGHTS, "embeddings", remedy)
+        return self._dimension(key, source, 0, lo, hi, error, Given.PARTS)
 
     def rectify(
         self,
@@ -178,6 +179,19 @@ class Builder:
         # Two constructions may come to one dimension with different ranges.
         draft.lo, draft.hi = min(draft.lo, lo), max(draft.hi, hi)
         return self.narrowed(Form.of(draft), lo, hi, given)
+
+
+class Building:
+    """Every expression and table enters one, and `contextmanager` takes four times as long."""
+
+    def __init__(self, builder: Builder, origin: Origin) -> None:
+        self._builder, self.origin, self._outer = builder, origin, builder.origin
+
+    def __enter__(self) -> None:
+        self._builder.origin = self.origin
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        self._builder.origin = self._outer
 
 
 def merged_slots(slots: Sequence[tuple[Form, Form]]) -> tuple[tuple[Form, Form], ...]:

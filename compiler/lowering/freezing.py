@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import filterfalse
 from operator import itemgetter
 
 from tracr.rasp import rasp
@@ -59,16 +60,13 @@ class Numbering:
 def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> list[Variable]:
     """The expressions of the graph, less its unnamed constants, given their decoders by `id`."""
     listed = []
-    for expr in graph.expressions:
+    for expr in filterfalse(graph.is_literal, graph.expressions):
         origin, decoder = graph.origins[id(expr)], decoders.get(id(expr))
-        if isinstance(expr, rasp.Full) and not origin.named and expr is not graph.output:
-            continue
-        reads = [
-            graph.name(read) for read in graph.operands(expr) if not isinstance(read, rasp.Full)
-        ]
+        reads = [graph.name(read) for read in graph.operands(expr) if type(read) is not rasp.Full]
         pinned = origin.name in graph.pinned and decoder is not None and decoder.kind != "float"
+        name, named, mechanism, source, *relations = origin
         unique = tuple(dict.fromkeys(reads))
-        listed.append(Variable(**vars(origin), reads=unique, decoder=decoder, pinned=pinned))
+        listed.append(Variable(name, named, mechanism, source, unique, decoder, pinned, *relations))
     return listed
 
 
@@ -88,8 +86,9 @@ def freeze(
             return Attended(heads.setdefault(head, len(heads)), linear(value))
         return draft.source
 
+    holds = cache(Holds)
     definitions = [
-        Definition(d.origin.name, source(d), Holds(d.lo, d.hi, d.error, d.given, d.guards), d.label)
+        Definition(d.origin.name, source(d), holds(d.lo, d.hi, d.error, d.given, d.guards), d.label)
         for d in numbering.drafts
     ]
     attentions = [

@@ -133,7 +133,6 @@ def _require_size(context: int, entries: Sequence[Entry], memories: Sequence[Ent
         limits.require(len(entry.pattern), MAX_PATTERN_ELEMENTS, "elements in a pattern", remedy)
         for reassembly in entry.reassemblies:
             limits.require(len(reassembly), MAX_REASSEMBLY_WORDS, "tokens in a reassembly", remedy)
-            copies = len(copies_of(entry.pattern, reassembly))
-            limits.require(
-                copies, most_copies, "copies in a reassembly", f"{remedy}, or the context"
-            )
+            if len(reassembly) > most_copies:
+                copies, what = len(copies_of(entry.pattern, reassembly)), "copies in a reassembly"
+                limits.require(copies, most_copies, what, f"{remedy}, or the context")

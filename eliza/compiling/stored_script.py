@@ -1,7 +1,6 @@
 """A script as JSON, so that a model file carries the script that it was compiled from."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 from eliza.language import script as keyword
@@ -22,9 +21,9 @@ _NAMES = {kind: name for name, kind in _TYPES.items()}
 
 def to_json(part: Any) -> Any:
     if isinstance(part, tuple):
-        return list(map(to_json, part))
+        return [each if type(each) is str else to_json(each) for each in part]
     if name := _NAMES.get(type(part)):
-        return {name: {f.name: to_json(getattr(part, f.name)) for f in fields(part)}}
+        return {name: {field: to_json(getattr(part, field)) for field in part.__match_args__}}
     if isinstance(part, Mapping):
         return {"mapping": {key: to_json(value) for key, value in part.items()}}
     return part

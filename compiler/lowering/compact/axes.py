@@ -25,7 +25,7 @@ from compiler.frontend.arithmetic import FLOAT64_ROUNDING
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
-from compiler.lowering.forms import EXACT, Form, Inexact, are_whole, extremes
+from compiler.lowering.forms import EXACT, ZERO, Form, Inexact, are_whole, extremes
 from compiler.support.errors import CompileError
 
 # So many entries tell which value is likely to be that of most.
@@ -65,6 +65,10 @@ class Axis:
         form = Form.constant(lo) if lo == hi else self._realize(function, tolerance)
         return self._claimed(form, lo, hi, tolerance)
 
+    def flag(self, holds: np.ndarray) -> Form:
+        """`realize` for Booleans, one for every entry. Some axes need no pass over floats."""
+        return self.realize(holds.astype(float))
+
     def _claimed(self, form: Form, lo: float, hi: float, tolerance: float) -> Form:
         if not form.error <= tolerance:
             raise Inexact
@@ -96,6 +100,12 @@ class InputAxis(Axis):
             scale = math.copysign(divisor, entries[0])
             form = self.builder.embed_rows(self.of, rows, entries / scale) * scale + offset
         return self._claimed(form, lo, hi, tolerance)
+
+    def flag(self, holds: np.ndarray) -> Form:
+        usual = 2 * np.count_nonzero(holds) + bool(holds[0]) > len(holds)
+        (rows,) = (~holds if usual else holds).nonzero()
+        rare = self.builder.embed_flag(self.of, rows) if len(rows) else ZERO
+        return 1 - rare if usual else rare
 
 
 def _usual(function: np.ndarray) -> tuple[float, np.ndarray]:

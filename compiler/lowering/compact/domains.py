@@ -32,6 +32,8 @@ class Domain(list[Any]):
     def of(results: Iterable[Any]) -> tuple[np.ndarray, Domain, list[Fault]]:
         """Each result's place among the values, and the faults, whose place is -1."""
         results = results if isinstance(results, list) else list(results)
+        if all(type(result) is bool for result in results) and len(set(results)) == 2:
+            return np.array(results, int), Domain([False, True]), []
         sample = results[:: len(results) // _SAMPLED + 1]
         if len(results) > FEW and float in map(type, sample) and (packed := Packed.of(results)):
             places, packed = packed.distinct()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from compiler.frontend.operators import Function, unfused
 from compiler.frontend.sharing import signature
 from compiler.frontend.shorthand import Shorthand, operands_of, shorthand_of
 from compiler.frontend.values import Fault, is_rankable
-from compiler.lowering.builder import Builder
+from compiler.lowering.builder import Builder, Building
 from compiler.lowering.compact import aggregates, branches, facts, maps, means, pointers
 from compiler.lowering.compact.axes import InputAxis, ScalarAxis
 from compiler.lowering.compact.combinations import Conjunction, either, opposite
@@ -33,6 +33,16 @@ from compiler.lowering.compact.values import Number, Table, Value, constant
 from compiler.lowering.compact.widths import Widths
 from compiler.lowering.forms import ONE, ZERO, HeadDraft
 from compiler.support.errors import CompileError
+
+
+class _Blaming(Building):
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        super().__exit__(kind, error, _)
+        if isinstance(error, RecursionError):
+            cause = "too many expressions on fractions rest on one another; shorten the chain"
+            raise CompileError(f"cannot compile {self.origin}: {cause}") from None
+        if isinstance(error, CompileError):
+            raise CompileError(f"cannot compile {self.origin}: {error}") from None
 
 
 class Expressions:
@@ -58,50 +68,40 @@ class Expressions:
     def __getitem__(self, expr: rasp.RASPExpr) -> Any:
         """An SOp's `Value` or a selector's `Selection`."""
         if id(expr) not in self._lowered:
-            # Only inside the expansion of a shorthand are operands still to be lowered.
-            waits = self._pending_operands(expr)
-            for node in in_order(expr, self._pending_operands) if waits else [expr]:
-                self._lower(node)
+            for node in in_order(expr, self._pending_operands):
+                self.lower(node)
         return self._lowered[id(expr)]
 
-    @contextmanager
-    def blaming(self, expr: rasp.RASPExpr) -> Iterator[None]:
+    def blaming(self, expr: rasp.RASPExpr) -> AbstractContextManager[None]:
         """Credits `expr` with what is built in this block, and names it in any refusal."""
         origin = self._graph.origins.get(id(expr))
-        if origin is None:
-            yield
-            return
-        try:
-            with self.builder.building(origin):
-                yield
-        except CompileError as error:
-            raise CompileError(f"cannot compile {origin}: {error}") from None
-        except RecursionError:
-            cause = "too many expressions on fractions rest on one another; shorten the chain"
-            raise CompileError(f"cannot compile {origin}: {cause}") from None
+        return nullcontext() if origin is None else _Blaming(self.builder, origin)
 
     def _pending_operands(self, expr: rasp.RASPExpr) -> list[rasp.RASPExpr]:
         return [operand for operand in operands_of(expr) if id(operand) not in self._lowered]
 
-    def _lower(self, expr: rasp.RASPExpr) -> None:
+    def lower(self, expr: rasp.RASPExpr) -> Any:
+        """The same, for an expression whose operands are lowered already."""
+        if id(expr) in self._lowered:
+            return self._lowered[id(expr)]
         with self.blaming(expr):
-            operands = [self[operand] for operand in operands_of(expr)]
+            operands = [self._lowered[id(operand)] for operand in operands_of(expr)]
             if id(expr) in self._graph.resumed:
                 operands.append(self._unfused(expr)[1])
             key = signature(expr, operands)
-            if key not in self._by_signature:
+            if (lowered := self._by_signature.get(key)) is None:
                 shorthand = shorthand_of(expr)
                 direct = None if shorthand is None else self._shorthand(expr, shorthand)
-                self._by_signature[key] = self._stock(expr) if direct is None else direct
-            lowered = self._by_signature[key]
-            if isinstance(expr, rasp.Aggregate):
+                lowered = self._by_signature[key] = self._stock(expr) if direct is None else direct
+            if type(expr) is rasp.Aggregate:
                 self._note_rising(expr)
             origin = self._graph.origins.get(id(expr))
             if isinstance(lowered, branches.Branched) and origin and origin.named:
                 lowered = lowered.plain
-            if isinstance(expr, rasp.SOp) and origin and origin.name in self._graph.pinned:
+            if origin and origin.name in self._graph.pinned and isinstance(expr, rasp.SOp):
                 lowered = self._pin(lowered)
         self._lowered[id(expr)] = lowered
+        return lowered
 
     def _pin(self, value: Value) -> Value:
         """Gives a value one dimension, which everything downstream reads."""
@@ -128,6 +128,8 @@ class Expressions:
 
     def _sop(self, expr: rasp.RASPExpr) -> Value:
         match expr:
+            case rasp.SequenceMap():
+                return maps.lower_sequence_map(expr.f, self[expr.fst], self[expr.snd])
             case rasp.TokensType():
                 return self._tokens
             case rasp.IndicesType():
@@ -141,8 +143,6 @@ class Expressions:
                 return maps.lower_map([expr.value.__getitem__], self._indices)
             case rasp.Map():
                 return maps.lower_map(*self._unfused(expr))
-            case rasp.SequenceMap():
-                return maps.lower_sequence_map(expr.f, self[expr.fst], self[expr.snd])
             case rasp.SelectorWidth():
                 return self._width(expr)
             case rasp.Aggregate():

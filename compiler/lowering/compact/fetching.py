@@ -31,6 +31,12 @@ class FetchedAxis(Axis):
         self.free, self.noisy = self.source.axis.free, self.source.axis.noisy
         self.nesting = self.source.axis.nesting + 1
 
+    def flag(self, holds: np.ndarray) -> Form:
+        if np.count_nonzero(holds) in (0, len(holds)):
+            return Form.constant(float(holds[0]))
+        form = fetch(self.builder, self.head, self.source.realize(holds[:-1]), float(holds[-1]))
+        return self._claimed(form, 0, 1, 0)
+
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         # A value that no accepted input fetches may still stand at a position that is not fetched.
         if (unreached := np.isnan(function)).any():

@@ -12,6 +12,7 @@ axis:
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -70,12 +71,11 @@ def lower_sequence_map(function: Function, left: Value, right: Value) -> Value:
 def lower_table(keys: Table, entries: Mapping[Any, Any], default: Any) -> Table:
     """Takes time by the entries, not by the keys' possible values."""
     # A dictionary finds a NaN only if it is the same object.
-    if not keys.values.hashable or any(key != key for key in entries):
+    if not keys.values.hashable or any(map(operator.ne, entries, entries)):
         return _tabulated([lambda key: entries.get(key, default)], keys)
     code_of = keys.values.code_of
-    listed = {
-        code_of[key]: result for key, result in [*entries.items(), (None, None)] if key in code_of
-    }
+    listed = dict(zip(map(code_of.get, [*entries, None]), [*entries.values(), None], strict=True))
+    listed.pop(None, None)
     unlisted = [default] * (len(listed) < len(code_of))
     places, values, _ = Domain.of([*unlisted, *listed.values()])
     chosen: np.ndarray = np.full(len(code_of), places[0], values.place_type)

@@ -15,7 +15,7 @@ from compiler.lowering.freezing import Numbering, freeze, variables
 def lower(graph: ProgramGraph, inputs: Inputs) -> Blueprint:
     builder = Builder(inputs)
     expressions = Expressions(graph, builder)
-    values = {id(expr): expressions[expr] for expr in graph.expressions}
+    values = {id(expr): expressions.lower(expr) for expr in graph.expressions}
 
     output = graph.output
     with expressions.blaming(output):

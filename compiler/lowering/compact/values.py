@@ -110,7 +110,9 @@ class Table:
 
     def realize(self, function: Sequence[float] | np.ndarray, tolerance: float = 0) -> Form:
         """A form that is `function[i]` where the value is `values[i]`."""
-        function = np.asarray(function, float)
+        function = np.asarray(function)
+        if function.dtype != bool or not self._takes_flags:
+            function = function.astype(float, copy=False)
         # Without a memo, a table that two later ones rest on is realised twice at every level.
         key = _digest(function), tolerance
         if key not in self._outcomes:
@@ -124,10 +126,23 @@ class Table:
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         with self.builder.building(self.origin):
-            form = self.axis.realize(self.by_entry(function, np.nan), tolerance)
+            if function.dtype == bool:
+                form = self.axis.flag(self._flags(function))
+            else:
+                form = self.axis.realize(self.by_entry(function, np.nan), tolerance)
         if len(self.realized) < 4 and _all_differ(function):
-            self.realized.append((function, form))
+            self.realized.append((function.astype(float, copy=False), form))
         return form
+
+    def _flags(self, function: np.ndarray) -> np.ndarray:
+        """`by_entry`, which for one value among the others is a quick comparison."""
+        if np.count_nonzero(function) == 1:
+            return self.index == int(function.argmax())
+        return self.by_entry(function, False)
+
+    @cached_property
+    def _takes_flags(self) -> bool:
+        return self.axis.free and self.index[self.index.argmin()] >= 0
 
     @cached_property
     def _in_order(self) -> bool:
@@ -147,6 +162,8 @@ class Table:
     @cached_property
     def number(self) -> Number:
         """An integer is held exactly or not at all."""
+        if self.kind is bool and self._takes_flags:
+            return self.approximation
         large = self.numbers is None or np.abs(self.numbers).max() > EXACT
         if large and any(type(value) is int and abs(value) > EXACT for value in self.values):
             raise Inexact
@@ -158,6 +175,8 @@ class Table:
     @cached_property
     def approximation(self) -> Number:
         """The values as one form, which is exact if it can be."""
+        if self.kind is bool and self._takes_flags:
+            return self._number(self.realize(self.values))
         if self.numbers is None:
             require_ordinary(self.values)
             raise CompileError(
@@ -240,18 +259,41 @@ Value = Table | Number
 
 
 def constant(builder: Builder, value: Any) -> Table:
-    return Table.of(ScalarAxis(builder, ZERO, np.zeros(1)), [value])
+    axis = ScalarAxis(builder, ZERO, np.zeros(1))
+    if type(value) not in (bool, int) or abs(value) > EXACT:
+        return Table.of(axis, [value])
+    return _Whole(axis, np.zeros(1, int), [value])
+
+
+class _Whole(Table):
+    """A constant integer. A large script has thousands, and their forms take no finding."""
+
+    numeric = True
+
+    @cached_property
+    def approximation(self) -> Number:
+        form = Form.constant(float(self.values[0]))
+        self.realized.append((np.array([form.const]), form))
+        return self._number(form)
+
+    @cached_property
+    def number(self) -> Number:
+        return self.approximation
 
 
 def _digest(function: np.ndarray) -> bytes:
     """A long function is mostly level, and where it changes is quicker to hash."""
     if len(function) <= _SHORT:
         return function.tobytes()
+    if function.dtype == bool:
+        return hashlib.sha256(np.packbits(function).tobytes()).digest()
     ends = np.append(function[1:] != function[:-1], True)
     return hashlib.sha256(np.packbits(ends).tobytes() + function[ends].tobytes()).digest()
 
 
 def _all_differ(numbers: np.ndarray) -> bool:
+    if numbers.dtype == bool and len(numbers) > 2:
+        return False
     if len(set(first := numbers[:8].tolist())) < len(first):
         return False
     ordered = np.sort(numbers)

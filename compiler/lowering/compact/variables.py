@@ -36,7 +36,7 @@ def exposed(graph: ProgramGraph, values: Mapping[int, Value], needed: Numbering)
     end = 2 * layers_until(max((draft.time for draft in needed.drafts), default=0))
     forms = []
     for expr in graph.expressions:
-        if isinstance(expr, rasp.SOp) and graph.origins[id(expr)].named:
+        if graph.origins[id(expr)].named and isinstance(expr, rasp.SOp):
             value = values[id(expr)]
             if isinstance(value, Table) and _coordinates(value, needed.covers):
                 continue
@@ -53,7 +53,7 @@ def decoders(
     return {
         id(expr): _decoder(values[id(expr)], numbering, graph.origins[id(expr)].named)
         for expr in graph.expressions
-        if isinstance(expr, rasp.SOp)
+        if not graph.is_literal(expr) and isinstance(values[id(expr)], Value)
     }
 
 
