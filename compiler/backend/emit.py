@@ -92,21 +92,20 @@ def _token_embedding(blueprint: Blueprint) -> Matrix:
     words, tokens = len(blueprint.inputs.words), len(blueprint.inputs.tokens)
     bos_row = np.array([words])
     # Padding is masked. Embedding it as the first word keeps its own activations in range.
-    rows = np.delete(np.arange(tokens), words)
+    (rows,) = (np.arange(tokens) != words).nonzero()
     columns: list[_Column] = []
     for dimension, definition in enumerate(blueprint.dimensions):
-        match definition.source:
-            case Marker("one"):
-                columns.append((rows, dimension, np.ones(len(rows))))
-            case Marker("bos", height):
-                columns.append((bos_row, dimension, np.array([height])))
-            case Embedded("token", listed, values):
-                columns.append((listed, dimension, values))
-                if tokens > words + 1 and 0 in listed[:1]:
-                    columns.append((rows[-1:], dimension, values[:1]))
-            case Attended(_, value):
-                # A head writes its default at BOS, where the embedding must cancel it.
-                columns.append((bos_row, dimension, np.array([-blueprint.at_bos(value)])))
+        source = definition.source
+        if isinstance(source, Embedded) and source.of == "token":
+            columns.append((source.rows, dimension, source.values))
+            if tokens > words + 1 and len(source.rows) and source.rows[0] == 0:
+                columns.append((rows[-1:], dimension, source.values[:1]))
+        elif isinstance(source, Attended) and (default := blueprint.at_bos(source.value)):
+            # A head writes its default at BOS, where the embedding must cancel it.
+            columns.append((bos_row, dimension, np.array([-default])))
+        elif isinstance(source, Marker):
+            listed, height = (rows, 1) if source.of == "one" else (bos_row, source.height)
+            columns.append((listed, dimension, np.full(len(listed), float(height))))
     return _embedding((tokens, len(blueprint.dimensions)), columns)
 
 

@@ -29,6 +29,7 @@ _CAPACITIES = (1.0, 1.2, 1.5, 2.0, 3.0)
 _LARGE = 2**27
 # Its units are then spread over at most about this many times the fewest layers.
 _DEEPER = 6
+_AFTER = {Attended: next_attention, Rectified: next_mlp}
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Schedule:
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
     size = cache(scheduler.padded_size)
-    stages = min(map(scheduler.shallowest, _CAPACITIES), key=size)
+    stages = min(
+        map(scheduler.shallowest, _CAPACITIES[: None if scheduler.has_slack else 1]), key=size
+    )
     if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
         stages = min(stages, *deeper, key=size)
@@ -87,9 +90,10 @@ class _Scheduler:
         ]
         self.earliest: list[int] = []
         for (source, *_), reads in zip(sources, self.reads, strict=True):
-            ready = max((self.earliest[read] for read in reads), default=0)
-            after = {Attended: next_attention(ready), Rectified: next_mlp(ready)}
-            self.earliest.append(after.get(type(source), 0))
+            after = _AFTER.get(type(source))
+            self.earliest.append(
+                after(max([0, *map(self.earliest.__getitem__, reads)])) if after else 0
+            )
         self.layers = layers_until(max(self.earliest))
         self.key_size = _key_size(blueprint, self.jobs)
 
@@ -98,8 +102,10 @@ class _Scheduler:
             # Attention runs at odd times and MLPs at even ones.
             self.due[job] -= (self.due[job] - self.earliest[job]) % 2
             for read in self.reads[job]:
-                self.due[read] = min(self.due[read], self.due[job] - 1)
+                if self.due[read] >= self.due[job]:
+                    self.due[read] = self.due[job] - 1
 
+        self.has_slack = any(0 < time < due for time, due in zip(self.earliest, self.due))
         self.by_head: dict[int, list[int]] = defaultdict(list)
         self.units: dict[int, set[int]] = defaultdict(set)
         unit_numbers: dict[Linear, int] = {}

@@ -29,6 +29,12 @@ def blocks(rows: int, numbers: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def _renumbered(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, in a third of the time."""
+    (used,) = np.bincount(indices).nonzero()
+    return used, used.searchsorted(indices)
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """The non-zero entries of a matrix, row by row: int32 indices and float32 values."""
@@ -64,13 +70,13 @@ class Matrix:
 
     @cached_property
     def _used_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        used, rows = np.unique(self.rows, return_inverse=True)
+        used, rows = _renumbered(self.rows)
         return used, Matrix((len(used), self.shape[1]), rows, self.columns, self.values).dense()
 
     @cached_property
     def used_columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns that hold anything, and those as a dense matrix."""
-        used, columns = np.unique(self.columns, return_inverse=True)
+        used, columns = _renumbered(self.columns)
         return used, Matrix((self.shape[0], len(used)), self.rows, columns, self.values).dense()
 
     def rows_at(self, wanted: np.ndarray) -> np.ndarray:

@@ -140,14 +140,14 @@ class Blueprint:
         forms: list[Linear] = []
         heads = set()
         for dimension in dimensions:
-            match self.dimensions[dimension].source:
-                case Rectified(units):
-                    forms += [form for form, _ in units]
-                case Attended(head, value):
-                    forms.append(value)
-                    heads.add(head)
+            source = self.dimensions[dimension].source
+            if isinstance(source, Rectified):
+                forms += [form for form, _ in source.units]
+            elif isinstance(source, Attended):
+                forms.append(source.value)
+                heads.add(source.head)
         forms += [form for head in heads for slot in self.attentions[head].slots for form in slot]
-        return frozenset().union(*(form.dimensions for form in forms))
+        return frozenset().union(*[form.dimensions for form in forms])
 
 
 # A *time* is a sublayer: 0 for the embeddings, 2n + 1 for the attention of layer n and 2n + 2 for

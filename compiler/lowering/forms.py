@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +72,7 @@ class Draft:
     guards: int
     label: str | None = None
 
-    @cached_property
+    @property
     def reads(self) -> frozenset[Draft]:
         forms = []
         if isinstance(self.source, list):

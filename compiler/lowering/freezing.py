@@ -48,10 +48,9 @@ class Numbering:
         return self._number.keys() >= form.terms.keys()
 
     def linear(self, form: Form) -> Linear:
-        if (key := form.terms.key) not in self._numbered:
+        if (varying := self._numbered.get(form.terms.key)) is None:
             terms = sorted([(self._number[d], float(weight)) for d, weight in form.terms.items()])
-            self._numbered[key] = Linear(*zip(*terms, strict=True))
-        varying = self._numbered[key]
+            varying = self._numbered[form.terms.key] = Linear(*zip(*terms, strict=True))
         if not form.const:
             return varying
         return Linear((ONE, *varying.dimensions), (float(form.const), *varying.weights))

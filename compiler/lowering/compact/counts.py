@@ -15,6 +15,7 @@ The share is not exact in float32, so a whole result is then rounded.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -39,10 +40,14 @@ class CountAxis(Axis):
     share: Form
     noisy = True
 
+    def __post_init__(self) -> None:
+        share = self.share
+        self._unit = cache(lambda k: share * -k + 1)
+
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         known = ~np.isnan(function)
         function = function[known][np.maximum(known.cumsum() - 1, 0)]
-        error = _error(function)
+        error = _error(_weights(function, 0))
         if tolerance and error <= tolerance:
             near = self._near(function)
             if near.error <= tolerance:
@@ -60,10 +65,9 @@ class CountAxis(Axis):
 
     def _near(self, function: np.ndarray, start: int = 0) -> Form:
         weights = _weights(function, start)
-        (ks,) = weights.nonzero()
-        pairs = zip((start + ks + 1).tolist(), weights[ks].tolist(), strict=True)
-        units = [(self.share * -k + 1, weight) for k, weight in pairs]
-        rise, error = function - function[0], _error(function, start)
+        pairs = enumerate(weights.tolist(), start + 1)
+        units = [(self._unit(k), weight) for k, weight in pairs if weight]
+        rise, error = function - function[0], _error(weights)
         near = self.builder.rectify(units, *extremes(rise), Given.LISTED, error)
         return self._tabulated(near + float(function[0]), function, start)
 
@@ -72,7 +76,7 @@ class CountAxis(Axis):
 
         `function` begins at the count `start`, and is level on either side.
         """
-        if _error(function, start) <= _ROUNDING_SLACK:
+        if _error(_weights(function, start)) <= _ROUNDING_SLACK:
             whole = piecewise.rounded(self.builder, self._near(function, start))
         else:
             changes = np.flatnonzero(np.diff(function))
@@ -103,8 +107,7 @@ def _weights(function: np.ndarray, start: int) -> np.ndarray:
     return piecewise.rises(piecewise.rises(scaled))
 
 
-def _error(function: np.ndarray, start: int = 0) -> float:
+def _error(weights: np.ndarray) -> float:
     """A unit lies in [0, 1], with the share's error and a few roundings. Each sum rounds again."""
-    weights = _weights(function, start)
     size = np.abs(weights).sum()
     return float(size * (SHARE_ERROR + (np.count_nonzero(weights) + 5) * ROUNDING))
