@@ -105,7 +105,7 @@ class _Scheduler:
                 if self.due[read] >= self.due[job]:
                     self.due[read] = self.due[job] - 1
 
-        self.has_slack = any(0 < time < due for time, due in zip(self.earliest, self.due))
+        self.has_slack = any(0 < time < self.due[job] for job, time in enumerate(self.earliest))
         self.by_head: dict[int, list[int]] = defaultdict(list)
         self.units: dict[int, set[int]] = defaultdict(set)
         unit_numbers: dict[Linear, int] = {}

@@ -135,7 +135,7 @@ class Weights:
     def width(self) -> int:
         return self.token_embedding.shape[1]
 
-    @property
+    @cached_property
     def context(self) -> int:
         """The most tokens that fit, the first included."""
         return self.position_embedding.shape[0]

@@ -2,8 +2,8 @@
 
 `network` analyses the weights once for each model, with `builder`, `heads`, `clipping` and
 `readout`. `kernel` runs the result on a `state`: `propagation` does the sums, and `attention` the
-heads, with `shifts`, `groups` and the indexes `equality` and `one_hot`. They compute with the
-vectors of `lanes`.
+heads, with `shifts`, `pointers`, `groups` and the indexes `equality` and `one_hot`. They compute
+with the vectors of `lanes`.
 """
 
 from compiler.executors.sparse.executor import SparseExecutor

@@ -2,7 +2,7 @@
 
 A head's answer is a running softmax, which only has to absorb the new position while the query
 stays the same. A new query rebuilds it from the groups: from a few if an index proves that the
-rest get no attention, and otherwise from all.
+rest get no attention, and otherwise from all. `shifts` and `pointers` need no groups.
 """
 
 from typing import Any
@@ -18,9 +18,10 @@ from compiler.executors.sparse.groups import (
     find,
     match,
 )
-from compiler.executors.sparse.heads import Index
-from compiler.executors.sparse.lanes import HARD_GAP, LANES, inlined, load
+from compiler.executors.sparse.heads import HARD_GAP, Index
+from compiler.executors.sparse.lanes import LANES, inlined, load
 from compiler.executors.sparse.network import Network
+from compiler.executors.sparse.pointers import point
 from compiler.executors.sparse.propagation import assign, present_sum, refresh
 from compiler.executors.sparse.shifts import shift
 from compiler.executors.sparse.state import State
@@ -35,9 +36,10 @@ def attend(network: Network, state: State, number: int, position: int, wholly: b
     if head.index == Index.CONSTANT:
         moved = _enter(network, state, head, answer, bias)
     elif head.index == Index.SHIFT:
-        refresh(network, state, head.value, head.columns)
-        shift(state, head, answer, position)
+        shift(network, state, head, answer, position)
         moved = True
+    elif head.index == Index.POINTER:
+        moved = point(network, state, head, memory, answer, position, wholly or head.eager != 0)
     else:
         if refresh(network, state, head.key, head.slots) | (position <= 1):
             _choose_group(network, state, head, memory, position)

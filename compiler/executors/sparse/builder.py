@@ -13,6 +13,8 @@ STAGE = np.dtype(
     [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
 )
 _MAX_NODES = 2**24
+# Past so many numbers, `by_position` would take more memory than its shortcuts are worth.
+_MOST_TABULATED = 2**22
 
 
 class Builder:
@@ -54,16 +56,19 @@ class Builder:
         """The `levels` of the dimensions that are zero at the first token, and 0 for the rest."""
         return np.where(self._at_first == 0, np.nan_to_num(self.levels), 0)
 
-    def by_position(self, forms: Forms) -> np.ndarray:
-        """Forms over `positional` dimensions, at every position: [forms, context]."""
+    def by_position(self, forms: Forms) -> np.ndarray | None:
+        """The [forms, context] values, if the position decides them and they are not too many."""
         is_read = np.bincount(forms.sources, minlength=len(self.nodes)) > 0
-        embedded = self._positions.chosen(is_read)
+        too_many = self.context * max(is_read.sum(), forms.count) > _MOST_TABULATED
+        if too_many or not self.positional[is_read].all():
+            return None
+        embedded = self._positions.where(is_read[self._positions.targets]).chosen(is_read)
         at_first, at_others = self._at_first[is_read, None], self._at_others[is_read, None]
         stream = np.where(np.arange(self.context), at_others, at_first)
         stream[embedded.targets, embedded.sources] += embedded.weights
-        matrix = np.zeros((forms.count, len(self.nodes)))
-        matrix[forms.targets, forms.sources] = forms.weights
-        return (matrix[:, is_read] @ stream.astype(np.float32)).astype(np.float32).astype(float)
+        matrix = np.zeros((forms.count, len(stream)))
+        np.add.at(matrix, (forms.targets, is_read.cumsum()[forms.sources] - 1), forms.weights)
+        return (matrix @ stream.astype(np.float32)).astype(np.float32).astype(float)
 
     def add(self, forms: Forms) -> int:
         """Makes a node of each form over nodes, and returns the first."""

@@ -1,5 +1,6 @@
 """The Python side of the sparse executor."""
 
+from array import array
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
@@ -30,7 +31,7 @@ class SparseExecutor(Executor):
         if weights not in _NETWORKS or _NETWORKS[weights].bos != bos:
             _NETWORKS[weights] = analyse(weights, bos)
         self.network = _NETWORKS[weights]
-        self._tokens = np.empty(weights.context, np.uint32)
+        self._tokens = array("I", [0]) * weights.context
         self._state: State | None = empty_state(self.network)
         self._snapshot: State | None = None
 
@@ -38,16 +39,26 @@ class SparseExecutor(Executor):
     def state(self) -> State:
         """The kernel's state after `ids`."""
         if self._state is None:
-            start = snapshot(self._snapshot) if self._snapshot else empty_state(self.network)
-            self._state = self._advanced(start, len(self.ids), -1, 0, _NO_RESIDUALS)
-            self._snapshot = snapshot(self._state)
+            network, kept = self.network, self._snapshot
+            start = snapshot(kept, network) if kept else empty_state(network)
+            self._state, _ = self._advanced(start, len(self.ids), -1, 0, _NO_RESIDUALS)
+            self._snapshot = snapshot(self._state, network)
         return self._state
 
     def _consume(self, ids: list[int], residuals: np.ndarray | None) -> None:
-        self._run(ids, -1, 0, _NO_RESIDUALS if residuals is None else residuals)
+        self._generate(ids, -1, 0, _NO_RESIDUALS if residuals is None else residuals)
 
-    def _generate(self, ids: list[int], stop: int, limit: int) -> None:
-        self._run(ids, stop, limit, _NO_RESIDUALS)
+    def _generate(
+        self, ids: list[int], stop: int, limit: int, residuals: np.ndarray = _NO_RESIDUALS
+    ) -> None:
+        before = len(self.ids)
+        given = before + len(ids)
+        # After an error or Ctrl-C the state would be ahead of `ids`, so it is dropped.
+        state, self._state = self._state or self.state, None
+        self._tokens[before:given] = array("I", ids)
+        state, length = self._advanced(state, given, stop, limit, residuals)
+        self.ids += ids + self._tokens[given:length].tolist()
+        self._state = state
 
     def _rewind(self) -> None:
         self._state = None
@@ -60,27 +71,18 @@ class SparseExecutor(Executor):
     def _residual(self) -> np.ndarray:
         return self.state.values[self.network.residual]
 
-    def _run(self, ids: list[int], stop: int, limit: int, residuals: np.ndarray) -> None:
-        before, given = len(self.ids), len(self.ids) + len(ids)
-        # After an error or Ctrl-C the state would be ahead of `ids`, so it is dropped.
-        state, self._state = self.state, None
-        self._tokens[before:given] = ids
-        state = self._advanced(state, given, stop, limit, residuals)
-        self.ids += self._tokens[before : state.counters["length"][0]].tolist()
-        self._state = state
-
     def _advanced(
         self, state: State, given: int, stop: int, limit: int, residuals: np.ndarray
-    ) -> State:
-        weights, work = self.model.weights, (self._tokens, given, given + limit, stop, residuals)
-        if not (run := _KERNELS.get(weights)):
-            run = _KERNELS[weights] = kernel.typed(self.network, state, *work)
+    ) -> tuple[State, int]:
+        """The state after the kernel's run, and how many tokens it has then consumed."""
         while True:
-            outcome = run(self.network, state, *work)
-            if outcome == kernel.DONE:
-                return state
+            arguments = self.network, state, self._tokens, given, given + limit, stop, residuals
+            if not (run := _KERNELS.get(self.model.weights)):
+                run = _KERNELS[self.model.weights] = kernel.typed(*arguments)
+            if (outcome := run(*arguments)) >= 0:
+                return state, outcome
             if outcome == kernel.WROTE_BOS:
                 raise misplaced_bos(self.model)
             if outcome != kernel.NEEDS_ROOM:
-                raise self.model.refusal(outcome)
+                raise self.model.refusal(kernel.FIRST_GUARD - outcome)
             state = with_room(state, self.network)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from compiler.executors.sparse.lanes import HARD_GAP, LANES, bits, inlined, load, store, total
+from compiler.executors.sparse.heads import HARD_GAP
+from compiler.executors.sparse.lanes import LANES, bits, inlined, load, store, total
 from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.state import State
 

@@ -1,10 +1,11 @@
 """Reads from a head's weights how its keys should be indexed.
 
 A score is a `bias`, from the slots whose query is constant, plus query times key in the others.
-The choices made here decide only speed: `attention` checks all that it assumes.
+The choices made here decide only speed. What a shift or a pointer assumes of the positions is
+checked here, at every one of them, and `attention` checks all else as it goes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,7 +15,11 @@ from compiler.backend.weights import HeadWeights
 from compiler.executors.sparse.builder import Builder
 from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.lanes import LANES
-from compiler.executors.sparse.shifts import lag_of
+
+# In float32, exp(-104) is zero: a position that far behind gets no attention at all.
+HARD_GAP = 104.0
+# Each distinct query of a shift takes a pass over all keys, so only so many are tried.
+_MOST_QUERIES = 32
 
 
 class Index(IntEnum):
@@ -25,14 +30,15 @@ class Index(IntEnum):
     ONE_HOT = 2  # The running best of the slot that it picks.
     SCAN = 3  # Every distinct key.
     SHIFT = 4  # The position `lag` back, which the weights alone settle.
+    POINTER = 5  # The position that it spells.
 
 
 # `slots` and `columns` are padded to whole vectors. `least_cost` is the least of the slots' costs
 # above 0. The fields from `query` on are first nodes.
 HEAD = np.dtype(
-    [("least_cost", "f8")]
+    [(name, "f8") for name in ("least_cost", "origin", "ceiling")]
     + [(name, "u4") for name in ("index", "eager", "slots", "columns", "lag")]
-    + [(name, "u4") for name in ("first_slot", "first_bucket")]
+    + [(name, "u4") for name in ("first_slot", "first_bucket", "row_start")]
     + [(name, "u4") for name in ("query", "key", "bias", "value", "output")],
     align=True,
 )
@@ -59,6 +65,9 @@ class SplitHead:
     value: Forms
     slots: Slots
     lag: int = 0
+    # For a pointer: the position whose hash is 0, and the greatest bias plus lift after the first.
+    origin: float = 0
+    ceiling: float = 0
 
 
 def split_head(head: HeadWeights, builder: Builder) -> SplitHead:
@@ -66,14 +75,55 @@ def split_head(head: HeadWeights, builder: Builder) -> SplitHead:
     constants = query.at(builder.levels)
     varying = np.isnan(constants)
     value = _padded(Forms.of(head.value))
-    if varying.any() and (lag := lag_of(query, key, builder)) is not None:
+    if varying.any() and (lag := _lag(query, key, builder)) is not None:
         none, no_slots = Forms.zeros(0), Slots(*np.zeros((len(Slots._fields), 0)))
         return SplitHead(Index.SHIFT, none, none, none, value, no_slots, lag)
     bias = (key * np.where(varying, 0, constants)).moved(np.zeros(key.count, int), 1)
     # `one_hot` needs a spare slot, whose key is always zero, for a query of zeros to pick.
     query, key = (_padded(forms.chosen(varying), spare=varying.any()) for forms in (query, key))
     index, slots = _index(query, key, builder)
-    return SplitHead(index, query, key, _padded(bias), value, slots)
+    split = SplitHead(index, query, key, _padded(bias), value, slots)
+    return _as_pointer(split, builder) if index == Index.EQUALITY else split
+
+
+def _lag(query: Forms, key: Forms, builder: Builder) -> int | None:
+    """How far back the head attends, if that is the same at every position for any tokens."""
+    queries = builder.by_position(query)
+    if queries is None or (keys := builder.by_position(key)) is None:
+        return None
+    lag = int((queries[:, -1] @ keys)[::-1].argmax())
+    unchecked = np.arange(builder.context) > 0
+    for _ in range(_MOST_QUERIES):
+        asked = queries[:, unchecked.argmax()]
+        scores, (askers,) = asked @ keys, (queries == asked[:, None]).all(axis=0).nonzero()
+        beaten = np.minimum(scores[1:], np.maximum.accumulate(scores)[:-1])
+        second_so_far = np.append(-np.inf, np.maximum.accumulate(beaten))
+        if not (scores[np.maximum(askers - lag, 0)] - second_so_far[askers] >= HARD_GAP).all():
+            return None
+        unchecked[askers] = False
+        if not unchecked.any():
+            return lag
+    return None
+
+
+def _as_pointer(head: SplitHead, builder: Builder) -> SplitHead:
+    """A pointer if whole place values turn each key's digits into its position, and else `head`."""
+    keys, slots = builder.by_position(head.key), head.slots
+    if keys is None or (biases := builder.by_position(head.bias)) is None:
+        return head
+    keys, positions = keys[:, 1:].T, np.arange(1, builder.context)
+    digits = (keys - slots.offset) / slots.step
+    if not np.where(slots.cost > 0, digits - digits.round() == 0, keys == slots.offset).all():
+        return head
+    spelling = np.column_stack([digits, np.ones(len(positions))])
+    # A digit first changes at a power of two, or just after one, so few positions settle them.
+    sample = np.bitwise_count(positions) <= 2
+    places = np.linalg.lstsq(spelling[sample], positions[sample])[0].round()
+    if not (spelling @ places == positions).all():
+        return head
+    ceiling = (biases[0, 1:] + digits**2 @ slots.cost).max(initial=-np.inf)
+    slots = slots._replace(spread=places[:-1])
+    return replace(head, index=Index.POINTER, slots=slots, origin=places[-1], ceiling=ceiling)
 
 
 def _index(query: Forms, key: Forms, builder: Builder) -> tuple[Index, Slots]:

@@ -14,8 +14,8 @@ from compiler.executors.sparse.network import Network
 from compiler.executors.sparse.propagation import embed, present_sum, settle
 from compiler.executors.sparse.state import State
 
-# Why the kernel returned. Zero or more is the number of a guard that tripped.
-DONE, NEEDS_ROOM, WROTE_BOS = -1, -2, -3
+# The kernel returns the sequence's length, or else why it stopped. The guards count downwards.
+NEEDS_ROOM, WROTE_BOS, FIRST_GUARD = -1, -2, -3
 
 
 def typed(*arguments: Any) -> Callable[..., int]:
@@ -54,7 +54,7 @@ def _kernel(sources: int) -> Any:
             # `LabelledWeights.check_guards`, on the nodes that hold the guards.
             for guard in range(network.guards if position else 0):
                 if not state.values[network.first_guard + guard] <= 0.5:
-                    return guard
+                    return FIRST_GUARD - guard
             counters.length = position + 1
             if 0 < given - position <= len(residuals):
                 for dimension, node in enumerate(network.residual):
@@ -63,7 +63,7 @@ def _kernel(sources: int) -> Any:
                 counters.prediction = _greatest_output(network, state)
             if position >= given and tokens[position] == stop:
                 break
-        return DONE
+        return counters.length
 
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return run
@@ -99,6 +99,9 @@ def _lacks_room(network: Network, state: State) -> bool:
 
 @inlined
 def _step(network: Network, state: State, token: int, position: int, wholly: bool) -> None:
+    if position == 1:
+        for node, ceiling in enumerate(network.ceilings):
+            state.ceilings[node] = ceiling
     embed(network, state, token, position)
     for stage in network.stages:
         if not stage.end_head:

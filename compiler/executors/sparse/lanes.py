@@ -15,9 +15,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-LANES, BLOCK = 4, 32
-# In float32, exp(-104) is zero: a position that far behind gets no attention at all.
-HARD_GAP = 104.0
+LANES, BLOCK = 4, 16
 
 # The kernel allocates nothing, so it can do without Numba's reference counts.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

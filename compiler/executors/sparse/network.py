@@ -12,8 +12,8 @@ from compiler.backend.weights import Layer, Matrix, Weights
 from compiler.executors.sparse.builder import STAGE, Builder
 from compiler.executors.sparse.clipping import clipped
 from compiler.executors.sparse.forms import Forms
-from compiler.executors.sparse.heads import HEAD, Slots, split_head
-from compiler.executors.sparse.lanes import BLOCK
+from compiler.executors.sparse.heads import HEAD, Index, Slots, split_head
+from compiler.executors.sparse.lanes import BLOCK, LANES
 from compiler.executors.sparse.readout import parabolas
 
 # Integers up to this size are passed on as differences.
@@ -47,10 +47,13 @@ class Network(NamedTuple):
     first_guard: int
     guards: int
     bos: int
-    bucket_bits: int  # Each head with an index has 2**bucket_bits buckets.
+    buckets: int
+    bucket_bits: int  # Each head with groups has 2**bucket_bits of the buckets.
+    row_size: int  # The numbers that each token adds to the history.
     room: int  # The most numbers that one token can add to the store.
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def analyse(weights: Weights, bos: int) -> Network:
     builder = Builder(weights, bos)
     tokens = _embedding(weights.token_embedding, builder.nodes)
@@ -68,7 +71,10 @@ def analyse(weights: Weights, bos: int) -> Network:
     terms = builder.forms
     edges = _reversible(terms).transposed(builder.size)
 
-    indexed = heads["slots"] > 0
+    pointing = heads["index"] == Index.POINTER
+    row_sizes = (heads["slots"] + LANES + heads["columns"]) * pointing
+    heads["row_start"] = np.cumsum(row_sizes) - row_sizes
+    indexed = (heads["slots"] > 0) & ~pointing
     buckets = min(2 * weights.context, _MAX_BUCKETS // max(1, int(indexed.sum())))
     bucket_bits = max(1, buckets.bit_length() - 1)
     heads["first_bucket"][indexed] = np.arange(indexed.sum()) << bucket_bits
@@ -77,7 +83,7 @@ def analyse(weights: Weights, bos: int) -> Network:
         tokens=tokens,
         positions=positions,
         terms=_rows(builder.size, terms.targets, terms.sources, terms.weights),
-        readers=_rows(builder.size, edges.targets, edges.sources, edges.weights),
+        readers=_rows(builder.size, edges.targets, edges.sources, edges.weights.astype(np.float32)),
         stages=np.array(builder.stages, STAGE),
         ceilings=np.concatenate(builder.ceilings, dtype=np.float32),
         eager=_eager(builder, heads, guards=first_probe + np.arange(1, weights.probes.shape[1])),
@@ -90,6 +96,8 @@ def analyse(weights: Weights, bos: int) -> Network:
         guards=weights.probes.shape[1] - 1,
         bos=bos,
         bucket_bits=bucket_bits,
+        buckets=int(indexed.sum()) << bucket_bits,
+        row_size=int(row_sizes.sum()),
         room=int(heads["slots"].sum() + heads["columns"].sum()),
     )
 
@@ -102,6 +110,7 @@ def _add_attention(builder: Builder, layer: Layer, table: np.ndarray, slots: lis
         cost = split.slots.cost
         row["index"], row["least_cost"] = split.index, cost[cost > 0].min(initial=np.inf)
         row["slots"], row["columns"], row["lag"] = split.key.count, split.value.count, split.lag
+        row["origin"], row["ceiling"] = split.origin, split.ceiling
         for part in "query", "key", "bias", "value":
             row[part] = builder.read(getattr(split, part))
         slots.append(split.slots)
@@ -115,10 +124,8 @@ def _add_attention(builder: Builder, layer: Layer, table: np.ndarray, slots: lis
 
 
 def _add_mlp(builder: Builder, layer: Layer) -> None:
-    units, writes = (
-        Forms.of(layer.mlp_in),
-        Forms.of(layer.mlp_out).transposed(layer.mlp_in.shape[1]),
-    )
+    units = Forms.of(layer.mlp_in)
+    writes = Forms.of(layer.mlp_out).transposed(units.count)
     kept, ceilings = clipped(units, writes, builder.constants)
     first = builder.read(units.chosen(kept))
     builder.end_stage(floor=0, ceilings=ceilings[kept])
@@ -144,10 +151,11 @@ def _eager(builder: Builder, heads: np.ndarray, guards: np.ndarray) -> np.ndarra
 
 
 def _reversible(forms: Forms) -> Forms:
-    """The forms, with NaN for the weights of any that float64 might round on whole inputs."""
+    """The forms, with NaN for any whose sum of integers might round, or whose weights would."""
     # No partial sum reaches 2**exponent, so all multiples of 2**(exponent - 53) are held exactly.
     exponents = np.frexp(forms.totals(np.abs(forms.weights)) * 2 * WHOLE_LIMIT)[1]
     rounds = np.ldexp(forms.weights, 53 - exponents[forms.targets]) % 1 != 0
+    rounds |= forms.weights != forms.weights.astype(np.float32)
     weights = np.where(forms.totals(rounds)[forms.targets] > 0, np.nan, forms.weights)
     return Forms(forms.count, forms.sources, forms.targets, weights)
 

@@ -1,8 +1,8 @@
 """Brings the nodes up to date by passing on only what changed since the previous token.
 
 `sums` is float64 and `values` is float32, so a node rounds once. A change between two integers is
-added to the sums that read it, which is exact. A change to a share, a fraction up to 1, is added too,
-and rounds 2**29 times less than in float32. Any other, such as from a share to an integer, is
+added to the sums that read it, which is exact. A change to a share, a fraction up to 1, is added
+too, and rounds 2**29 times less than in float32. Any other, such as from a share to an integer, is
 passed on as NaN. That spoils those sums, and they are made afresh from their terms.
 """
 
@@ -31,9 +31,6 @@ _LEAST_SHARE = 2.0**-20
 
 @inlined
 def embed(network: Network, state: State, token: int, position: int) -> None:
-    if position == 1:
-        for node, ceiling in enumerate(network.ceilings):
-            state.ceilings[node] = ceiling
     for node in range(network.stages[0].end):
         state.sums[node] = 0
     _add_row(network.tokens, token, 1.0, state.sums)
@@ -46,19 +43,26 @@ def settle(network: Network, state: State, stage: Any, wholly: bool) -> None:
     for start in range(stage.start, stage.end, BLOCK):
         wanted = -1 if wholly else network.eager[np.uint32(start // BLOCK)]
         if wanted:
-            sums, tops = rounded(load_block(state.sums, start)), load_block(state.ceilings, start)
-            capped = where(sums > tops, tops, sums)
-            new = where(capped < stage.floor, stage.floor, capped)
-            differing = bits(new != load_block(state.values, start))
-            _update(network, state, start, wanted & differing, stage.floor)
+            new = rounded(load_block(state.sums, start))
+            if stage.floor == 0:
+                tops = load_block(state.ceilings, start)
+                new = where(new > tops, tops, new)
+                new = where(new < stage.floor, stage.floor, new)
+            pending = wanted & bits(new != load_block(state.values, start))
+            while pending:
+                _settle_node(network, state, np.uint32(start + lowest_bit(pending)), stage.floor)
+                pending &= pending - 1
 
 
 @inlined
 def assign(network: Network, state: State, start: Any, vector: Any) -> None:
     """Settles a head's outputs, which are given and not summed."""
     store(state.sums, start, vector)
-    differing = bits(rounded(vector) != load(state.values, start))
-    _update(network, state, start, differing, np.float32(-np.inf))
+    pending = bits(rounded(vector) != load(state.values, start))
+    while pending:
+        node = np.uint32(start + lowest_bit(pending))
+        _change(network, state, node, np.float32(state.sums[node]))
+        pending &= pending - 1
 
 
 @inlined
@@ -81,7 +85,7 @@ def refresh(network: Network, state: State, first: Any, count: Any) -> bool:
 def present_sum(network: Network, state: State, node: Any) -> float:
     """A node's sum, made afresh if it is spoiled."""
     terms = network.terms
-    # A head's output has no terms: if that is NaN, it really is.
+    # An embedding has no terms: if that is NaN, it really is.
     if np.isnan(state.sums[node]) and terms.starts[node] < terms.starts[node + 1]:
         total = 0.0
         for term in range(terms.starts[node], terms.starts[node + 1]):
@@ -91,28 +95,27 @@ def present_sum(network: Network, state: State, node: Any) -> float:
 
 
 @inlined
-def _update(network: Network, state: State, start: Any, pending: int, floor: Any) -> None:
-    """Gives node `start + i` its value and passes on the change, for each bit i of `pending`."""
-    while pending:
-        node = np.uint32(start + lowest_bit(pending))
-        pending &= pending - 1
-        old, new = state.values[node], np.float32(present_sum(network, state, node))
+def _settle_node(network: Network, state: State, node: Any, floor: Any) -> None:
+    new = np.float32(present_sum(network, state, node))
+    if floor == 0:
         new = state.ceilings[node] if new > state.ceilings[node] else new
         new = floor if new < floor else new
-        if new != old:
-            state.values[node] = new
-            change = np.float64(new) - np.float64(old) if _can_add(old, new) else np.nan
-            state.counters[0].additions += _add_row(network.readers, node, change, state.sums)
-            state.counters[0].changes += 1
+    if new != state.values[node]:
+        _change(network, state, node, new)
 
 
 @inlined
-def _add_row(rows: Rows, row: Any, factor: Any, sums: np.ndarray) -> Any:
-    """Returns how many entries the row has."""
-    start, end = rows.starts[row], rows.starts[row + 1]
-    for entry in range(start, end):
+def _change(network: Network, state: State, node: Any, new: Any) -> None:
+    """Gives a node a new value, and passes on the change."""
+    old, state.values[node] = state.values[node], new
+    change = np.float64(new) - np.float64(old) if _can_add(old, new) else np.nan
+    _add_row(network.readers, node, change, state.sums)
+
+
+@inlined
+def _add_row(rows: Rows, row: Any, factor: float, sums: np.ndarray) -> None:
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
         sums[rows.nodes[entry]] += factor * rows.weights[entry]
-    return np.int64(end) - np.int64(start)
 
 
 @inlined

@@ -27,13 +27,12 @@ HEAD_STATE = np.dtype(
         ("newest", "u4"),
         ("lookups", "u4"),  # New queries that the index answered, and those that took a scan.
         ("scans", "u4"),
+        ("stands", "?"),  # Whether a pointer's answer holds until its query changes.
     ],
     align=True,
 )
-# Tokens consumed and the output after them, how full the pools are, and the work done so far.
-COUNTERS = np.dtype(
-    [(name, "i8") for name in ("length", "prediction", "groups", "stored", "changes", "additions")]
-)
+# Tokens consumed and the output after them, and how full the pools are.
+COUNTERS = np.dtype([(name, "i8") for name in ("length", "prediction", "groups", "stored")])
 # The pools start with room for this many tokens whose keys are all new.
 _FIRST_TOKENS = 8
 # Fresh pages cost far more than copying, so a pool under this size grows eightfold, not twofold.
@@ -44,7 +43,7 @@ class State(NamedTuple):
     counters: np.ndarray
     sums: np.ndarray
     values: np.ndarray
-    ceilings: np.ndarray
+    ceilings: np.ndarray  # Those of the network, from the second token on.
     heads: np.ndarray
     lowest: np.ndarray  # For `equality`, the range of each slot's keys.
     highest: np.ndarray
@@ -54,17 +53,18 @@ class State(NamedTuple):
     buckets: np.ndarray
     groups: np.ndarray
     store: np.ndarray
+    history: np.ndarray  # For `pointers`, a row for each position.
 
 
 def empty_state(network: Network) -> State:
     heads, nodes, offsets = network.heads, len(network.terms.starts) - 1, network.slots.offset
-    indexed = np.count_nonzero(heads["slots"])
+    context = len(network.positions.starts) - 1
     answer_sizes = heads["columns"] * (heads["lag"] + 1)
     state = State(
         counters=np.zeros(1, COUNTERS),
         sums=np.zeros(nodes),
         values=np.zeros(nodes, np.float32),
-        # The constants that set the two units of a step apart are zero at the first token.
+        # At the first token, the two units of a step are equal: their constants are zero there.
         ceilings=np.where(np.isinf(network.ceilings), network.ceilings, 0),
         heads=np.zeros(len(heads), HEAD_STATE),
         lowest=offsets.copy(),
@@ -72,9 +72,10 @@ def empty_state(network: Network) -> State:
         best=np.full_like(offsets, -np.inf),
         second=np.full_like(offsets, -np.inf),
         leaders=np.zeros_like(offsets),
-        buckets=np.zeros(indexed << network.bucket_bits, np.uint32),
+        buckets=np.zeros(network.buckets, np.uint32),
         groups=np.zeros(1 + _FIRST_TOKENS * len(heads), GROUP),
         store=np.zeros(answer_sizes.sum() + _FIRST_TOKENS * network.room),
+        history=np.empty(context * network.row_size, np.float32),
     )
     state.heads["ceiling"] = -np.inf
     answers = state.groups[1 : 1 + len(heads)]
@@ -98,10 +99,12 @@ def with_room(state: State, network: Network) -> State:
     )
 
 
-def snapshot(state: State) -> State:
+def snapshot(state: State, network: Network) -> State:
     counters = state.counters[0]
     in_use = state._replace(
-        groups=state.groups[: counters["groups"]], store=state.store[: counters["stored"]]
+        groups=state.groups[: counters["groups"]],
+        store=state.store[: counters["stored"]],
+        history=state.history[: counters["length"] * network.row_size],
     )
     return State(*map(_copied, in_use, map(len, state)))
 

@@ -89,7 +89,8 @@ class Expressions:
             if id(expr) in self._graph.resumed:
                 operands.append(self._unfused(expr)[1])
             key = signature(expr, operands)
-            if (lowered := self._by_signature.get(key)) is None:
+            lowered: Any = self._by_signature.get(key)
+            if lowered is None:
                 shorthand = shorthand_of(expr)
                 direct = None if shorthand is None else self._shorthand(expr, shorthand)
                 lowered = self._by_signature[key] = self._stock(expr) if direct is None else direct

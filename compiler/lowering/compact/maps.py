@@ -15,6 +15,7 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -74,8 +75,9 @@ def lower_table(keys: Table, entries: Mapping[Any, Any], default: Any) -> Table:
     if not keys.values.hashable or any(map(operator.ne, entries, entries)):
         return _tabulated([lambda key: entries.get(key, default)], keys)
     code_of = keys.values.code_of
-    listed = dict(zip(map(code_of.get, [*entries, None]), [*entries.values(), None], strict=True))
-    listed.pop(None, None)
+    codes = map(code_of.get, [*entries, None], repeat(-1))
+    listed = dict(zip(codes, [*entries.values(), None], strict=True))
+    listed.pop(-1, None)
     unlisted = [default] * (len(listed) < len(code_of))
     places, values, _ = Domain.of([*unlisted, *listed.values()])
     chosen: np.ndarray = np.full(len(code_of), places[0], values.place_type)

@@ -47,7 +47,8 @@ PROGRAMS = {
         ops.last(SelectorAnd(_next_word, Select(_phase, _phase, Comparison.LT)), indices),
         Index.EQUALITY,
     ),
-    "pointer": (ops.lookup(tokens, _start + tokens - 2, 9), Index.EQUALITY),
+    "pointer": (ops.lookup(tokens, _start + tokens - 2, 9), Index.POINTER),
+    "pointer of bits": (ops.lookup(tokens, indices - 3, 9), Index.POINTER),
     "chosen flag": (ops.last(ops.flagged_by(tokens, _flags), indices), Index.ONE_HOT),
     "last smaller": (ops.last(Select(tokens, tokens, Comparison.LT), indices), Index.ONE_HOT),
 }

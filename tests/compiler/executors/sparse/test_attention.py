@@ -71,10 +71,8 @@ def test_a_pointer_of_two_digits_never_scans():
     assert model.decode(np.array(ids), stream)[1:] == expected
     last_heads_slots = slice(executor.network.heads["first_slot"][-1], None)
     assert np.count_nonzero(executor.network.slots.cost[last_heads_slots]) >= 2
+    assert executor.network.heads["index"][-1] == Index.POINTER
     assert not executor.state.heads["scans"].any()
-    # Positions fill runs of buckets, and few share one.
-    filled = np.flatnonzero(executor.state.buckets)
-    assert np.count_nonzero(np.diff(filled) == 1) > len(words) / 2
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from compiler.executors import start
 from tests.compiler.executors.models import model_of
@@ -34,22 +35,24 @@ def test_a_sum_is_rounded_to_float32():
     assert outputs(model, [0, 1]) == [rounder + 2, rounder + 3]
 
 
-def test_only_changes_are_passed_on():
+def test_nothing_is_passed_on_unless_it_changes():
     executor = start(one_unit([[1, 5], [1, 7]], reads=[1, 1], writes=2))
-
-    def work(words):
-        before = executor.state.counters[0].copy()
-        executor.feed(words)
-        return [
-            executor.state.counters[0][name] - before[name] for name in ("changes", "additions")
-        ]
-
     executor.feed([2, 0])
-    assert work([0] * 50) == [0, 0]
-    # One embedded dimension, the unit and its output change, and two weights lie between them.
-    # The read-out's parabola has three more on them.
-    assert work([1]) == [3, 2 + 3]
-    assert executor.residual.tolist() == [1, 7, 16]
+    # Whatever passed through these weights now would show.
+    executor.network.readers.weights[:] = executor.network.terms.weights[:] = np.nan
+    assert executor.trace([0] * 50).tolist() == [[1, 5, 12]] * 50
+    assert np.isnan(executor.trace([1])[0, -1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_added"),
+    [(5, 7, True), (1, 0.5, True), (0.5, 0.25, True), (0.5, 1, False), (2.5, 1.5, False)],
+)
+def test_a_change_between_integers_or_to_a_share_makes_no_sum_afresh(old, new, is_added):
+    executor = start(one_unit([[old], [new]], reads=[1], writes=1))
+    executor.feed([2, 0])
+    executor.network.terms.weights[:] = 0
+    assert executor.trace([1]).tolist() == [[new, new if is_added else 0]]
 
 
 def test_fractions_of_any_size_leave_no_error_in_a_later_sum():
