@@ -226,13 +226,10 @@ class Chat:
         """The answer to the input `text`. A turn that fails, or is interrupted, changes nothing."""
         before = len(self.generated)
         try:
-            prompt = self._prompt(text)
-            written, reply = self._answer(prompt)
+            return self._turn(self._prompt(text))
         except BaseException:
             self._undo_from(before)
             raise
-        self.generated += [False] * len(prompt) + written
-        return reply
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -256,6 +253,11 @@ class Chat:
         if len(self.generated) + len(prompt) > self.bot.model.weights.context:
             raise self._overflow(0)
         return prompt
+
+    def _turn(self, prompt: list[int]) -> str:
+        written, reply = self._answer(prompt)
+        self.generated += [False] * len(prompt) + written
+        return reply
 
     def _answer(self, prompt: list[int]) -> tuple[list[bool], str]:
         """Whether the model wrote each token that follows the prompt, and the reply."""
@@ -281,3 +283,9 @@ class Chat:
             f"context of {context:,} tokens; if it needs more steps, compile it with a larger "
             "context"
         )
+
+
+def all_replies(chat: Chat, texts: Sequence[str]) -> list[str]:
+    """The answers to several inputs, a little sooner for having tokenised them all first."""
+    with chat.transaction():
+        return [chat._turn(prompt) for prompt in [chat._prompt(text) for text in texts]]
