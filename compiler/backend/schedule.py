@@ -51,9 +51,8 @@ class Schedule:
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
     size = cache(scheduler.padded_size)
-    stages = min(
-        map(scheduler.shallowest, _CAPACITIES[: None if scheduler.has_slack else 1]), key=size
-    )
+    capacities = _CAPACITIES if scheduler.has_slack else _CAPACITIES[:1]
+    stages = min(map(scheduler.shallowest, capacities), key=size)
     if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
         stages = min(stages, *deeper, key=size)
@@ -90,10 +89,11 @@ class _Scheduler:
         ]
         self.earliest: list[int] = []
         for (source, *_), reads in zip(sources, self.reads, strict=True):
-            after = _AFTER.get(type(source))
-            self.earliest.append(
-                after(max([0, *map(self.earliest.__getitem__, reads)])) if after else 0
+            ready, after = (
+                max([0, *map(self.earliest.__getitem__, reads)]),
+                _AFTER.get(type(source)),
             )
+            self.earliest.append(after(ready) if after else 0)
         self.layers = layers_until(max(self.earliest))
         self.key_size = _key_size(blueprint, self.jobs)
 

@@ -30,7 +30,7 @@ def blocks(rows: int, numbers: int) -> Iterator[slice]:
 
 
 def _renumbered(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse, in a third of the time."""
+    """`np.unique` with its inverse, in a fraction of the time on few entries."""
     (used,) = np.bincount(indices).nonzero()
     return used, used.searchsorted(indices)
 

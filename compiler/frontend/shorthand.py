@@ -29,7 +29,8 @@ class Shorthand:
 
 
 def annotation(expr: rasp.RASPExpr, key: str, default: Any = None) -> Any:
-    """As `annotations.get`, for which tracr words an error whenever the key is missing."""
+    """What the expression was annotated with, and never a default of tracr's."""
+    # These are private, but tracr is pinned, and its public way is several times as slow.
     return expr._annotations._inner_dict.get(key, default)
 
 

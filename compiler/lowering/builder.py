@@ -182,7 +182,7 @@ class Builder:
 
 
 class Building:
-    """Every expression and table enters one, and `contextmanager` takes four times as long."""
+    """Every expression and table enters one, and `contextmanager` is several times as slow."""
 
     def __init__(self, builder: Builder, origin: Origin) -> None:
         self._builder, self.origin, self._outer = builder, origin, builder.origin

@@ -30,8 +30,10 @@ def to_json(part: Any) -> Any:
 
 
 def from_json(stored: Any) -> Any:
+    if isinstance(stored, list):
+        return tuple([each if type(each) is str else from_json(each) for each in stored])
     if isinstance(stored, dict):
         ((name, content),) = stored.items()
         content = {key: from_json(value) for key, value in content.items()}
         return content if name == "mapping" else _TYPES[name](**content)
-    return tuple(map(from_json, stored)) if isinstance(stored, list) else stored
+    return stored

@@ -33,7 +33,7 @@ def spare(hash_class: int, number: int) -> str:
 
 def word(text: str) -> str:
     """A word's token: the word itself or, if it looks like a scratch token, `<word ...>`."""
-    return text if parse(text) == ("word", text) else token("word", text)
+    return text if text[:1] != "<" or parse(text) == ("word", text) else token("word", text)
 
 
 def spelling(text: str) -> str:

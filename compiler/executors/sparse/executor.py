@@ -19,7 +19,7 @@ _NO_RESIDUALS = np.zeros((0, 0), np.float32)
 
 
 class SparseExecutor(Executor):
-    """It keeps nothing for each position, so to go back it replays tokens.
+    """It keeps no earlier state, so to go back it replays tokens.
 
     Where a replay ends it takes a snapshot, from which the next one starts if it can.
     """

@@ -66,7 +66,7 @@ class Axis:
         return self._claimed(form, lo, hi, tolerance)
 
     def flag(self, holds: np.ndarray) -> Form:
-        """`realize` for Booleans, one for every entry. Some axes need no pass over floats."""
+        """`realize` for a Boolean at every entry. Over many tokens, floats take far longer."""
         return self.realize(holds.astype(float))
 
     def _claimed(self, form: Form, lo: float, hi: float, tolerance: float) -> Form:
@@ -102,6 +102,7 @@ class InputAxis(Axis):
         return self._claimed(form, lo, hi, tolerance)
 
     def flag(self, holds: np.ndarray) -> Form:
+        # As in `_usual`: the value of most entries, or in a tie that of the first.
         usual = 2 * np.count_nonzero(holds) + bool(holds[0]) > len(holds)
         (rows,) = (~holds if usual else holds).nonzero()
         rare = self.builder.embed_flag(self.of, rows) if len(rows) else ZERO

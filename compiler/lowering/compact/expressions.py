@@ -36,6 +36,8 @@ from compiler.support.errors import CompileError
 
 
 class _Blaming(Building):
+    """Also names the origin in any refusal."""
+
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         super().__exit__(kind, error, _)
         if isinstance(error, RecursionError):
@@ -81,7 +83,7 @@ class Expressions:
         return [operand for operand in operands_of(expr) if id(operand) not in self._lowered]
 
     def lower(self, expr: rasp.RASPExpr) -> Any:
-        """The same, for an expression whose operands are lowered already."""
+        """`self[expr]`, for an expression whose operands are lowered already."""
         if id(expr) in self._lowered:
             return self._lowered[id(expr)]
         with self.blaming(expr):

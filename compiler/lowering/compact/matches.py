@@ -120,8 +120,8 @@ def equal_codes(
     key_range, query_range = np.arange(codes.max() + 1), np.arange(-1, wanted.max() + 1)
     slots = [(-query_of(query_range < 0, tolerance), ONE)]
     for place in range(width):
-        key = key_of(key_range & 1 << place > 0, tolerance)
-        query = query_of(np.maximum(query_range, 0) & 1 << place > 0, tolerance)
+        key = key_of((key_range & 2**place) > 0, tolerance)
+        query = query_of((np.maximum(query_range, 0) & 2**place) > 0, tolerance)
         slots += [(query, key * 2 - 1), (ONE, -key)]
     return Match(tuple(slots), 2 * width + 1)
 

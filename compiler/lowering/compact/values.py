@@ -136,12 +136,13 @@ class Table:
 
     def _flags(self, function: np.ndarray) -> np.ndarray:
         """`by_entry`, which for one value among the others is a quick comparison."""
-        if np.count_nonzero(function) == 1:
+        if not self._in_order and np.count_nonzero(function) == 1:
             return self.index == int(function.argmax())
         return self.by_entry(function, False)
 
     @cached_property
     def _takes_flags(self) -> bool:
+        """Whether Booleans go to `Axis.flag`: they come from an embedding, and at every entry."""
         return self.axis.free and self.index[self.index.argmin()] >= 0
 
     @cached_property
@@ -162,9 +163,7 @@ class Table:
     @cached_property
     def number(self) -> Number:
         """An integer is held exactly or not at all."""
-        if self.kind is bool and self._takes_flags:
-            return self.approximation
-        large = self.numbers is None or np.abs(self.numbers).max() > EXACT
+        large = self.kind is not bool and (self.numbers is None or abs(self.numbers).max() > EXACT)
         if large and any(type(value) is int and abs(value) > EXACT for value in self.values):
             raise Inexact
         number = self.approximation
@@ -266,7 +265,7 @@ def constant(builder: Builder, value: Any) -> Table:
 
 
 class _Whole(Table):
-    """A constant integer. A large script has thousands, and their forms take no finding."""
+    """A constant integer, whose form needs no search. A large script has thousands."""
 
     numeric = True
 

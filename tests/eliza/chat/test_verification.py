@@ -1,0 +1,42 @@
+import copy
+
+import pytest
+
+from compiler import InputError
+from eliza.chat.bot import all_replies
+from eliza.chat.verification import first_disagreement
+from eliza.language.parser import parse_script
+from tests.eliza.conftest import SMALL_SCRIPT
+
+INPUTS, REPLIES = ["my zebra", "hmm", "my okapi"], ["YOUR ZEBRA", "GO ON", "ABOUT OKAPI"]
+
+
+def test_all_replies_are_those_of_one_turn_after_another(small_bot):
+    at_once, one_by_one = small_bot.chat(), small_bot.chat()
+    assert all_replies(at_once, INPUTS) == list(map(one_by_one.reply, INPUTS)) == REPLIES
+    assert (at_once.tokens, at_once.generated) == (one_by_one.tokens, one_by_one.generated)
+
+
+def test_if_one_of_all_replies_fails_no_turn_is_taken(small_bot):
+    chat = small_bot.chat()
+    with pytest.raises(InputError, match="did not halt"):
+        all_replies(chat, [*INPUTS, "loop"])
+    assert chat.tokens == ["<start>"]
+
+
+@pytest.mark.parametrize("recorded", [None, ["YOUR ZEBRA", "GO ON", "OF OKAPI"]])
+def test_weights_that_alone_differ_are_caught(small_bot, recorded):
+    bot = copy.copy(small_bot)
+    bot.script = parse_script(SMALL_SCRIPT.replace("(ABOUT 3)", "(OF 3)"))
+    found = first_disagreement(bot, INPUTS, recorded)
+    assert (found.turn, found.replies["weights"]) == (3, "ABOUT OKAPI")
+
+
+def test_weights_that_alone_refuse_are_caught(small_bot):
+    found = first_disagreement(small_bot, [*INPUTS, "word " * 13])
+    assert "turn 4 is refused by the model" in str(found)
+
+
+def test_a_turn_that_both_refuse_and_a_record_with_other_spaces_agree(small_bot):
+    assert first_disagreement(small_bot, ["loop", *INPUTS]) is None
+    assert first_disagreement(small_bot, INPUTS, [f" {reply}  " for reply in REPLIES]) is None
