@@ -51,8 +51,7 @@ class Schedule:
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
     size = cache(scheduler.padded_size)
-    capacities = _CAPACITIES if scheduler.has_slack else _CAPACITIES[:1]
-    stages = min(map(scheduler.shallowest, capacities), key=size)
+    stages = min(map(scheduler.shallowest, _CAPACITIES), key=size)
     if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
         stages = min(stages, *deeper, key=size)
@@ -89,10 +88,8 @@ class _Scheduler:
         ]
         self.earliest: list[int] = []
         for (source, *_), reads in zip(sources, self.reads, strict=True):
-            ready, after = (
-                max([0, *map(self.earliest.__getitem__, reads)]),
-                _AFTER.get(type(source)),
-            )
+            ready = max(map(self.earliest.__getitem__, reads), default=0)
+            after = _AFTER.get(type(source))
             self.earliest.append(after(ready) if after else 0)
         self.layers = layers_until(max(self.earliest))
         self.key_size = _key_size(blueprint, self.jobs)
@@ -105,7 +102,6 @@ class _Scheduler:
                 if self.due[read] >= self.due[job]:
                     self.due[read] = self.due[job] - 1
 
-        self.has_slack = any(0 < time < self.due[job] for job, time in enumerate(self.earliest))
         self.by_head: dict[int, list[int]] = defaultdict(list)
         self.units: dict[int, set[int]] = defaultdict(set)
         unit_numbers: dict[Linear, int] = {}

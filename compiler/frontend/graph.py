@@ -69,7 +69,8 @@ class ProgramGraph:
 
     def is_literal(self, expr: rasp.RASPExpr) -> bool:
         """Whether it is a constant without a name, which no one looks for among the variables."""
-        return type(expr) is rasp.Full and not (self.origins[id(expr)].named or expr is self.output)
+        is_wanted = self.origins[id(expr)].named or expr is self.output
+        return not is_wanted and isinstance(expr, rasp.Full)
 
     def operands(self, expr: rasp.RASPExpr) -> Sequence[rasp.RASPExpr]:
         """What the programmer wrote `expr` in terms of."""
@@ -98,11 +99,7 @@ def program_graph(
 
 def _resumed(expressions: Sequence[rasp.RASPExpr]) -> dict[int, tuple[rasp.Map, list[Function]]]:
     maps = [(expr, unfused(expr.f)) for expr in expressions if isinstance(expr, rasp.Map)]
-    named = {
-        (id(m.inner), *map(id, steps)): m
-        for m, steps in maps
-        if annotation(m, "name", "map") != "map"
-    }
+    named = {(id(m.inner), *map(id, steps)): m for m, steps in maps if _name(m) != _default_name(m)}
     lengths = sorted({len(key) - 1 for key in named})
     resumed = {}
     for fused, steps in maps:
@@ -115,7 +112,7 @@ def _resumed(expressions: Sequence[rasp.RASPExpr]) -> dict[int, tuple[rasp.Map, 
 def _origin(expr: rasp.RASPExpr, reader: Origin, uses: Counter[str]) -> Origin:
     """An expression without a name is called after the named one that it helps to compute."""
     kind = _default_name(expr)
-    given, primitive = annotation(expr, "name", kind), kind in _PRIMITIVES
+    given, primitive = _name(expr), kind in _PRIMITIVES
     name, named, serves = str(given), primitive or given != kind, ""
     if not named:
         shorthand = shorthand_of(expr)
@@ -133,11 +130,18 @@ def _origin(expr: rasp.RASPExpr, reader: Origin, uses: Counter[str]) -> Origin:
     return Origin(name, named, mechanism, place, serves, *family_of(expr) or ())
 
 
+def _name(expr: rasp.RASPExpr) -> str:
+    """`expr.name`, without tracr's search for a default, unless a program has its own annotator."""
+    if rasp.DEFAULT_ANNOTATORS["name"] is not rasp.default_name:
+        return expr.name
+    return annotation(expr, "name", _default_name(expr))
+
+
 def _default_name(expr: rasp.RASPExpr) -> str:
     """The name of its class, which tracr finds by trying each class in turn."""
-    return _DEFAULT_NAMES.get(type(expr)) or _DEFAULT_NAMES.setdefault(
-        type(expr), rasp.default_name(expr)
-    )
+    if type(expr) not in _DEFAULT_NAMES:
+        _DEFAULT_NAMES[type(expr)] = rasp.default_name(expr)
+    return _DEFAULT_NAMES[type(expr)]
 
 
 @cache

@@ -61,11 +61,12 @@ def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> li
     listed = []
     for expr in filterfalse(graph.is_literal, graph.expressions):
         origin, decoder = graph.origins[id(expr)], decoders.get(id(expr))
-        reads = [graph.name(read) for read in graph.operands(expr) if type(read) is not rasp.Full]
+        reads = [
+            graph.name(read) for read in graph.operands(expr) if not isinstance(read, rasp.Full)
+        ]
         pinned = origin.name in graph.pinned and decoder is not None and decoder.kind != "float"
-        name, named, mechanism, source, *relations = origin
         unique = tuple(dict.fromkeys(reads))
-        listed.append(Variable(name, named, mechanism, source, unique, decoder, pinned, *relations))
+        listed.append(Variable(**origin._asdict(), reads=unique, decoder=decoder, pinned=pinned))
     return listed
 
 

@@ -7,11 +7,10 @@ from compiler.backend.weights import Weights
 from compiler.executors.sparse.forms import Forms
 from compiler.executors.sparse.lanes import BLOCK
 
-# The nodes of a stage read earlier stages only. Each is its sum, between `floor` and its ceiling.
-# One with heads, `first_head` to `end_head`, holds their inputs and outputs, and they settle it.
-STAGE = np.dtype(
-    [("start", "u4"), ("end", "u4"), ("floor", "f4"), ("first_head", "u4"), ("end_head", "u4")]
-)
+# The nodes of a stage read earlier stages only. Each is its sum or, in a stage of ReLU units, that
+# kept between zero and its ceiling. A stage with heads, `first_head` to `end_head`, holds their
+# inputs and outputs, and they settle it.
+STAGE = np.dtype([(name, "u4") for name in ("start", "end", "is_relu", "first_head", "end_head")])
 _MAX_NODES = 2**24
 # Past so many numbers, `by_position` would take more memory than its shortcuts are worth.
 _MOST_TABULATED = 2**22
@@ -26,10 +25,10 @@ class Builder:
 
     def __init__(self, weights: Weights, bos: int) -> None:
         tokens, positions = weights.token_embedding, weights.position_embedding
-        words = Forms.of(tokens).where(tokens.rows != bos)
+        by_token = Forms.of(tokens)
+        first, words = by_token.where(tokens.rows == bos), by_token.where(tokens.rows != bos)
         self.levels = np.zeros(weights.width)
         self.levels[words.targets] = words.weights
-        first = Forms.of(tokens).where(tokens.rows == bos)
         self._at_first, self._at_others = first.totals(first.weights), self.levels.copy()
         self._positions, self.context = Forms.of(positions), weights.context
         agreeing = words.totals(words.weights == self.levels[words.targets])
@@ -41,7 +40,7 @@ class Builder:
         embedded[tokens.columns] = embedded[positions.columns] = True
         self.nodes = np.cumsum(embedded) * embedded
         self.size = 1 + int(embedded.sum())
-        self.stages: list[tuple[int, int, float, int, int]] = []
+        self.stages: list[tuple[int, int, bool, int, int]] = []
         self.ceilings: list[np.ndarray] = []
         self._forms = [Forms.zeros(0)]
         self.end_stage()
@@ -98,12 +97,11 @@ class Builder:
         self.nodes[written] = self.add(sums.chosen(written)) + np.arange(written.sum())
         self.end_stage()
 
-    def end_stage(
-        self, floor: float = -np.inf, heads: range = range(0), ceilings: ArrayLike = ()
-    ) -> None:
+    def end_stage(self, heads: range = range(0), ceilings: ArrayLike = ()) -> None:
+        """With `ceilings`, one for each node, it is a stage of ReLU units."""
         start = self.stages[-1][1] if self.stages else 0
         self.size += -self.size % BLOCK
         if self.size > start:
-            self.stages.append((start, self.size, floor, heads.start, heads.stop))
+            self.stages.append((start, self.size, np.size(ceilings) > 0, heads.start, heads.stop))
             unclipped = np.full(self.size - start - np.size(ceilings), np.inf)
             self.ceilings.append(np.append(ceilings, unclipped))

@@ -54,7 +54,7 @@ class SparseExecutor(Executor):
         before = len(self.ids)
         given = before + len(ids)
         # After an error or Ctrl-C the state would be ahead of `ids`, so it is dropped.
-        state, self._state = self._state or self.state, None
+        state, self._state = self.state, None
         self._tokens[before:given] = array("I", ids)
         state, length = self._advanced(state, given, stop, limit, residuals)
         self.ids += ids + self._tokens[given:length].tolist()

@@ -69,7 +69,7 @@ def analyse(weights: Weights, bos: int) -> Network:
     runs, logits = parabolas(weights.readout)
     first_run = builder.read(logits)
     terms = builder.forms
-    edges = _reversible(terms).transposed(builder.size)
+    edges = _reversible(terms)
 
     pointing = heads["index"] == Index.POINTER
     row_sizes = (heads["slots"] + LANES + heads["columns"]) * pointing
@@ -83,7 +83,7 @@ def analyse(weights: Weights, bos: int) -> Network:
         tokens=tokens,
         positions=positions,
         terms=_rows(builder.size, terms.targets, terms.sources, terms.weights),
-        readers=_rows(builder.size, edges.targets, edges.sources, edges.weights.astype(np.float32)),
+        readers=_rows(builder.size, edges.sources, edges.targets, edges.weights.astype(np.float32)),
         stages=np.array(builder.stages, STAGE),
         ceilings=np.concatenate(builder.ceilings, dtype=np.float32),
         eager=_eager(builder, heads, guards=first_probe + np.arange(1, weights.probes.shape[1])),
@@ -128,7 +128,7 @@ def _add_mlp(builder: Builder, layer: Layer) -> None:
     writes = Forms.of(layer.mlp_out).transposed(units.count)
     kept, ceilings = clipped(units, writes, builder.constants)
     first = builder.read(units.chosen(kept))
-    builder.end_stage(floor=0, ceilings=ceilings[kept])
+    builder.end_stage(ceilings=ceilings[kept])
     by_dimension = writes.chosen(kept).transposed(len(builder.nodes))
     builder.write(by_dimension.reading(first + np.arange(kept.sum())))
 

@@ -54,6 +54,7 @@ def _consider(network: Network, state: State, head: Any, answer: Any, position: 
     key = position * network.row_size + head.row_start
     score = np.float64(state.history[np.uint64(key + head.slots)])
     for place in range(0, head.slots, LANES):
+        # Times 1.0 it is float64, in which the product is exact.
         query = load(state.values, head.query + place) * 1.0
         score += total(query * load(state.history, key + place))
     absorb(state, head, answer, score, 1.0, state.history, key + head.slots + LANES)

@@ -27,6 +27,8 @@ from compiler.executors.sparse.state import State
 
 # A smaller value would be lost in the rounding of its difference from a larger one.
 _LEAST_SHARE = 2.0**-20
+# A plain zero would widen what it is compared with to float64.
+_ZERO = np.float32(0)
 
 
 @inlined
@@ -44,13 +46,13 @@ def settle(network: Network, state: State, stage: Any, wholly: bool) -> None:
         wanted = -1 if wholly else network.eager[np.uint32(start // BLOCK)]
         if wanted:
             new = rounded(load_block(state.sums, start))
-            if stage.floor == 0:
+            if stage.is_relu:
                 tops = load_block(state.ceilings, start)
                 new = where(new > tops, tops, new)
-                new = where(new < stage.floor, stage.floor, new)
+                new = where(new < _ZERO, _ZERO, new)
             pending = wanted & bits(new != load_block(state.values, start))
             while pending:
-                _settle_node(network, state, np.uint32(start + lowest_bit(pending)), stage.floor)
+                _settle_node(network, state, np.uint32(start + lowest_bit(pending)), stage.is_relu)
                 pending &= pending - 1
 
 
@@ -95,11 +97,11 @@ def present_sum(network: Network, state: State, node: Any) -> float:
 
 
 @inlined
-def _settle_node(network: Network, state: State, node: Any, floor: Any) -> None:
+def _settle_node(network: Network, state: State, node: Any, is_relu: bool) -> None:
     new = np.float32(present_sum(network, state, node))
-    if floor == 0:
+    if is_relu:
         new = state.ceilings[node] if new > state.ceilings[node] else new
-        new = floor if new < floor else new
+        new = _ZERO if new < _ZERO else new
     if new != state.values[node]:
         _change(network, state, node, new)
 

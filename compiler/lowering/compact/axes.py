@@ -66,8 +66,8 @@ class Axis:
         return self._claimed(form, lo, hi, tolerance)
 
     def flag(self, holds: np.ndarray) -> Form:
-        """`realize` for a Boolean at every entry. Over many tokens, floats take far longer."""
-        return self.realize(holds.astype(float))
+        """On a `free` axis, `realize` for a Boolean at every entry, which is far quicker."""
+        raise NotImplementedError
 
     def _claimed(self, form: Form, lo: float, hi: float, tolerance: float) -> Form:
         if not form.error <= tolerance:
@@ -102,9 +102,7 @@ class InputAxis(Axis):
         return self._claimed(form, lo, hi, tolerance)
 
     def flag(self, holds: np.ndarray) -> Form:
-        # As in `_usual`: the value of most entries, or in a tie that of the first.
-        usual = 2 * np.count_nonzero(holds) + bool(holds[0]) > len(holds)
-        (rows,) = (~holds if usual else holds).nonzero()
+        usual, rows = _usual(holds)
         rare = self.builder.embed_flag(self.of, rows) if len(rows) else ZERO
         return 1 - rare if usual else rare
 

@@ -96,7 +96,7 @@ class Expressions:
                 shorthand = shorthand_of(expr)
                 direct = None if shorthand is None else self._shorthand(expr, shorthand)
                 lowered = self._by_signature[key] = self._stock(expr) if direct is None else direct
-            if type(expr) is rasp.Aggregate:
+            if isinstance(expr, rasp.Aggregate):
                 self._note_rising(expr)
             origin = self._graph.origins.get(id(expr))
             if isinstance(lowered, branches.Branched) and origin and origin.named:

@@ -275,10 +275,6 @@ class _Whole(Table):
         self.realized.append((np.array([form.const]), form))
         return self._number(form)
 
-    @cached_property
-    def number(self) -> Number:
-        return self.approximation
-
 
 def _digest(function: np.ndarray) -> bytes:
     """A long function is mostly level, and where it changes is quicker to hash."""
@@ -291,8 +287,6 @@ def _digest(function: np.ndarray) -> bytes:
 
 
 def _all_differ(numbers: np.ndarray) -> bool:
-    if numbers.dtype == bool and len(numbers) > 2:
-        return False
     if len(set(first := numbers[:8].tolist())) < len(first):
         return False
     ordered = np.sort(numbers)

@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from compiler.frontend.inputs import checked_inputs
@@ -7,6 +7,8 @@ from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import InputAxis
 
 
+# Every third entry is sampled, and those mislead.
+@example([place % 3 > 0 for place in range(129)])
 @given(st.lists(st.booleans(), min_size=1, max_size=9))
 def test_a_flag_is_the_form_that_its_numbers_give_and_shares_their_dimension(holds):
     axis = InputAxis(Builder(checked_inputs("a", len(holds), False, "bos", "pad")), "position")

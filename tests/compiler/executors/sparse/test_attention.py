@@ -11,6 +11,7 @@ from tracr.rasp.rasp import indices, tokens
 from compiler import ops
 from compiler.executors import start
 from compiler.executors.plain import final_residual
+from compiler.executors.sparse import builder
 from compiler.executors.sparse.heads import Index
 from compiler.executors.sparse.lanes import LANES
 from tests.compiler.executors.models import (
@@ -62,7 +63,11 @@ def test_ties_between_keys_fall_back_to_a_scan_of_the_distinct_keys():
     assert sparse.state.counters["groups"] <= 1 + len(sparse.network.heads) * (2 + WORDS)
 
 
-def test_a_pointer_of_two_digits_never_scans():
+@pytest.mark.parametrize("index", [Index.POINTER, Index.EQUALITY])
+def test_a_pointer_of_two_digits_never_scans(index, monkeypatch):
+    if index == Index.EQUALITY:
+        # As when the context is too long to check every key.
+        monkeypatch.setattr(builder, "_MOST_TABULATED", 0)
     far_back = ops.last(ops.flagged(tokens >= 0), indices) - tokens * 500
     model, ids = causal_model(ops.lookup(tokens, far_back, -1), 5000), random_ids(0, 5000)
     executor, stream = traced(model, ids)
@@ -71,8 +76,11 @@ def test_a_pointer_of_two_digits_never_scans():
     assert model.decode(np.array(ids), stream)[1:] == expected
     last_heads_slots = slice(executor.network.heads["first_slot"][-1], None)
     assert np.count_nonzero(executor.network.slots.cost[last_heads_slots]) >= 2
-    assert executor.network.heads["index"][-1] == Index.POINTER
+    assert executor.network.heads["index"][-1] == index
     assert not executor.state.heads["scans"].any()
+    # Hashed positions fill runs of buckets, and few share one.
+    filled = np.flatnonzero(executor.state.buckets)
+    assert (np.count_nonzero(np.diff(filled) == 1) > len(words) / 2) == (index == Index.EQUALITY)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

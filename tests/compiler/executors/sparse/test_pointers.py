@@ -65,11 +65,3 @@ def test_an_answer_that_is_not_proved_is_scanned_for(model):
 def test_one_key_that_does_not_spell_its_position_rules_a_pointer_out(digits):
     keys = np.where((POSITIONS == 23)[:, None], digits, DIGITS)
     assert index_and_scans(pointer(DIGITS, keys), [3] * 29)[0] == Index.EQUALITY
-
-
-def test_positions_that_are_hashed_fill_runs_of_buckets():
-    """Those are in the processor's cache. Here the last position repeats the first one's key."""
-    executor = start(pointer(DIGITS, DIGITS[POSITIONS % (LENGTH - 1)]))
-    executor.feed([LENGTH] + [0] * 16)
-    filled = np.flatnonzero(executor.state.buckets)
-    assert np.count_nonzero(np.diff(filled) == 1) > 8

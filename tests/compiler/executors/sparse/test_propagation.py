@@ -37,7 +37,9 @@ def test_a_sum_is_rounded_to_float32():
 
 def test_nothing_is_passed_on_unless_it_changes():
     executor = start(one_unit([[1, 5], [1, 7]], reads=[1, 1], writes=2))
-    executor.feed([2, 0])
+    executor.feed([2, 0, 1])
+    assert executor.residual.tolist() == [1, 7, 16]
+    executor.feed([0])
     # Whatever passed through these weights now would show.
     executor.network.readers.weights[:] = executor.network.terms.weights[:] = np.nan
     assert executor.trace([0] * 50).tolist() == [[1, 5, 12]] * 50
