@@ -6,6 +6,7 @@ and to -1 or less for any other. So matches add up to their conjunction.
     Selector            Slots
     a flag at the key   1 * (flag - 1)
     key == query        for each bit, q (2k - 1) - k: -1 where the bits differ
+                        or, to find one position among few, 2qk - k**2 - q**2
     key <= query        for each level n, [query == n] * -[key > n]
     any other           for each kind of query, [it is that kind] * -[that kind rejects the key]
 
@@ -116,14 +117,25 @@ def equal_codes(
     """
     width = int(codes.max()).bit_length()
     tolerance = noise / (8 * max(width, 1))
-    key_of, query_of = _recoded(keys, codes, few=True), _recoded(queries, wanted + 1, few=True)
-    key_range, query_range = np.arange(codes.max() + 1), np.arange(-1, wanted.max() + 1)
-    slots = [(-query_of(query_range < 0, tolerance), ONE)]
+    slots = [(-queries.realize(wanted < 0, tolerance), ONE)]
     for place in range(width):
-        key = key_of((key_range & 2**place) > 0, tolerance)
-        query = query_of((np.maximum(query_range, 0) & 2**place) > 0, tolerance)
+        key = keys.realize((codes & 2**place) > 0, tolerance)
+        query = queries.realize((np.maximum(wanted, 0) & 2**place) > 0, tolerance)
         slots += [(query, key * 2 - 1), (ONE, -key)]
     return Match(tuple(slots), 2 * width + 1)
+
+
+def parabola(
+    keys: Table, codes: np.ndarray, queries: Table, wanted: np.ndarray, noise: float
+) -> Match:
+    """The same selector as -(q - k)**2, in two functions of each side however many bits there are.
+
+    Each of 2qk, k**2 and q**2 may add to the `noise`, and 2qk does so through both its factors.
+    """
+    count, share = int(codes.max()) + 1, noise / 4
+    k, q = keys.realize(codes, share / (2 * count)), queries.realize(wanted, share / (2 * count))
+    squares = (ONE, -keys.realize(codes**2, share)), (-queries.realize(wanted**2, share), ONE)
+    return Match(((q, k * 2), *squares), 4 * count**2)
 
 
 def _product(builder: Builder, x: Form, y: Form) -> Form:
@@ -140,11 +152,11 @@ def _product(builder: Builder, x: Form, y: Form) -> Form:
     return builder.narrowed(product, corners.min(), corners.max(), Given.WHOLE)
 
 
-def _recoded(table: Table, codes: np.ndarray, few: bool = False) -> Callable[..., Form]:
+def _recoded(table: Table, codes: np.ndarray) -> Callable[..., Form]:
     """Realises functions of a code of the table's values, through the code itself if that pays."""
     count = int(codes.max()) + 1
-    if few or not _code_pays(table, codes):
-        return lambda function, tolerance=0: table.realize(function[codes], tolerance)
+    if not _code_pays(table, codes):
+        return lambda function: table.realize(function[codes])
     axis = ScalarAxis(table.builder, table.realize(codes), np.arange(float(count)))
     with table.builder.building(table.origin):
         return Table(axis, np.arange(count), list(range(count))).realize

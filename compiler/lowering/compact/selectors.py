@@ -22,9 +22,10 @@ from compiler.frontend.operators import COMPARISONS
 from compiler.frontend.values import Fault, attempt, fresh, require_steady
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder
+from compiler.lowering.compact import thresholds
 from compiler.lowering.compact.axes import InputAxis
 from compiler.lowering.compact.maps import tabulated_pair
-from compiler.lowering.compact.matches import Match, equal_codes, nested_levels, related
+from compiler.lowering.compact.matches import Match, equal_codes, nested_levels, parabola, related
 from compiler.lowering.compact.pairs import distinct_rows
 from compiler.lowering.compact.values import Table
 from compiler.lowering.forms import ONE, ZERO, Form, HeadDraft
@@ -32,6 +33,8 @@ from compiler.support import limits
 
 # The most that inexact features may add to a score, where one position at most is selected.
 _SCORE_NOISE = 1 / 16
+# The bits of so many take no more dimensions than a parabola.
+_FEW_CODES = 4
 
 
 # Selections whose signed counts add up to another's. Each is the "and" of its parts.
@@ -197,9 +200,17 @@ class Equality(Selection):
         self.reflexive = keys is queries
 
     def match(self, noise: float = 0) -> Match:
-        code_of, codes = self.keys.values.code_of, self.keys.values.codes
-        wanted = np.array(list(map(code_of.get, self.queries.values, itertools.repeat(-1))))
-        return equal_codes(self.keys, codes, self.queries, wanted, noise)
+        return equal_codes(self.keys, self.keys.values.codes, self.queries, self._wanted, noise)
+
+    def aligned(self, noise: float = 0) -> Match:
+        if not (noise and _FEW_CODES < len(self.keys) <= thresholds.PARABOLA_CODES):
+            return self.match(noise)
+        return parabola(self.keys, self.keys.values.codes, self.queries, self._wanted, noise)
+
+    @property
+    def _wanted(self) -> np.ndarray:
+        code_of = self.keys.values.code_of
+        return np.array(list(map(code_of.get, self.queries.values, itertools.repeat(-1))))
 
     @cached_property
     def relation(self) -> Relation:

@@ -9,6 +9,8 @@ TABLE_PAIRS = 2**14
 SELECTOR_PAIRS = 2**14
 # Values whose order one head counts, and the largest base of the digits for more.
 ORDER_LEVELS, ORDER_BASE = 256, 64
+# Keys among which a parabola finds one. With more, float32 would round inexact scores too far.
+PARABOLA_CODES = 64
 # Positions for which a causal `<` keeps a key slot each, which saves a layer.
 CAUSAL_SLOTS = 64
 # Fractions for which a table gives a smaller model than a comparison of counts.
