@@ -51,7 +51,9 @@ class Schedule:
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
     size = cache(scheduler.padded_size)
-    stages = min(map(scheduler.shallowest, _CAPACITIES), key=size)
+    stages = scheduler.shallowest(_CAPACITIES[0])
+    if scheduler.has_slack:
+        stages = min(stages, *map(scheduler.shallowest, _CAPACITIES[1:]), key=size)
     if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
         stages = min(stages, *deeper, key=size)
@@ -117,6 +119,11 @@ class _Scheduler:
         self._job_of = job_of
         self._all_heads = sum(len(self._split(jobs)) for jobs in self.by_head.values())
         self._all_units = len(unit_numbers)
+
+    @property
+    def has_slack(self) -> bool:
+        """Whether any job has a choice of layer."""
+        return any(0 < time < due for time, due in zip(self.earliest, self.due, strict=True))
 
     def shallowest(self, capacity: float) -> tuple[Stage, ...]:
         """In the fewest layers, which aim at `capacity` times the mean load."""

@@ -7,14 +7,13 @@ from random import Random
 
 from compiler.backend.labelled import LabelledWeights
 from compiler.checking.proofs.prover import Prover
-from compiler.checking.verify import Mismatch, Verifier, extreme_input
+from compiler.checking.verify import PADDINGS, Mismatch, Verifier, extreme_input
 from compiler.checking.wiring import Wiring
 from compiler.frontend.graph import ProgramGraph
 from compiler.support.errors import CompileError
 
 # A step cannot be cut short, so none is begun that is likely to overrun.
 _GROWTH, _SECONDS_AN_EXPRESSION = 4, 1e-4
-_INPUTS_OF_A_LENGTH = 2
 
 
 def audit(model: LabelledWeights, graph: ProgramGraph, seconds: float) -> None:
@@ -57,11 +56,12 @@ def _comparisons(model: LabelledWeights, graph: ProgramGraph, deadline: float) -
     lengths = dict.fromkeys(
         min(2**n, inputs.length) for n in range(1, inputs.length.bit_length() + 1)
     )
-    for length, _ in itertools.product(lengths, range(_INPUTS_OF_A_LENGTH)):
+    for length, padding in itertools.product(lengths, PADDINGS):
         started = time.thread_time()
         if started + _GROWTH * took > deadline:
             return
-        for mismatch in verifier.mismatches([extreme_input(inputs.words, length, random)]):
+        tokens = extreme_input(inputs.words, length, random)
+        for mismatch in verifier.mismatches([tokens], paddings=[padding]):
             raise mismatch
         took = time.thread_time() - started
         yield

@@ -23,6 +23,8 @@ Tokens = list[Any]
 # The evaluator's own sums round in float64.
 _EVALUATOR_NOISE = 1e-12
 _BATCH_ACTIVATIONS, _SHARE = 2**22, 16
+# An input is tried with so many pad tokens after it.
+PADDINGS = 2, 0
 
 
 class Mismatch(AssertionError):
@@ -117,16 +119,19 @@ class Verifier:
         numerical = decoder is not None and rasp.is_numerical(program)
         self.tolerance = decoder.error if decoder and numerical else None
 
-    def mismatches(self, inputs: Sequence[Tokens], with_twin: bool = False) -> Iterator[Mismatch]:
-        """Shortest first. Each input is run as it is, and padded if there is room."""
+    def mismatches(
+        self, inputs: Sequence[Tokens], with_twin: bool = False, paddings: Sequence[int] = PADDINGS
+    ) -> Iterator[Mismatch]:
+        """Shortest first. Each input is run with each of the `paddings`, as far as there is room."""
         weights, encoder = self.model.weights, self.model.input_encoder
         for length, group in itertools.groupby(sorted(inputs, key=len), key=len):
-            paddings = {0, min(2, weights.context - 1 - length) if encoder.pad_token else 0}
+            room = weights.context - 1 - length if encoder.pad_token else 0
+            fitting = sorted({min(padding, room) for padding in paddings})
             widest = max(length, weights.width, weights.mlp_size)
             while batch := list(
                 itertools.islice(group, _BATCH_ACTIVATIONS // length // widest + 1)
             ):
-                runs = [self._run(batch, padding) for padding in sorted(paddings)]
+                runs = [self._run(batch, padding) for padding in fitting]
                 for tokens, *results in zip(batch, *runs, strict=True):
                     yield from itertools.islice(self._departures(tokens, results, with_twin), 1)
 

@@ -190,24 +190,26 @@ class Form:
             return Form.sum((self, other))
         return Form(self.terms, self.const + other, self.lo + other, self.hi + other, self.misfit)
 
-    def __mul__(self, factor: float) -> Form:
-        if factor == 1:
-            return self
+    def affine(self, factor: float, offset: float = 0) -> Form:
+        """`self * factor + offset`."""
         terms = self.terms if factor else _NO_TERMS
-        if terms:
+        if terms and factor != 1:
             terms = Terms({dimension: weight * factor for dimension, weight in terms.items()})
-        lo, hi = self.lo * factor, self.hi * factor
+        lo, hi = self.lo * factor + offset, self.hi * factor + offset
         lo, hi = (hi, lo) if hi < lo else (lo, hi)
-        return Form(terms, self.const * factor, lo, hi, self.misfit * abs(factor))
+        return Form(terms, self.const * factor + offset, lo, hi, self.misfit * abs(factor))
+
+    def __mul__(self, factor: float) -> Form:
+        return self if factor == 1 else self.affine(factor)
 
     def __neg__(self) -> Form:
-        return self * -1
+        return self.affine(-1)
 
     def __sub__(self, other: Form | float) -> Form:
         return self + -other
 
     def __rsub__(self, other: float) -> Form:
-        return -self + other
+        return self.affine(-1, other)
 
     def missing_by(self, misfit: float) -> Form:
         """The same form, standing for a value that it may miss by this much more."""

@@ -16,7 +16,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median_high
 from typing import Any, Literal
 
 import numpy as np
@@ -27,9 +26,6 @@ from compiler.lowering.builder import Builder
 from compiler.lowering.compact import piecewise
 from compiler.lowering.forms import EXACT, ZERO, Form, Inexact, are_whole, extremes
 from compiler.support.errors import CompileError
-
-# So many entries tell which value is likely to be that of most.
-_SAMPLED = 64
 
 
 class Inseparable(CompileError):
@@ -98,11 +94,13 @@ class InputAxis(Axis):
             whole = max(hi - offset, offset - lo) < 2**53 and are_whole(entries)
             divisor = np.gcd.reduce(entries.astype(np.int64)) if whole else 1
             scale = math.copysign(divisor, entries[0])
-            form = self.builder.embed_rows(self.of, rows, entries / scale) * scale + offset
+            form = self.builder.embed_rows(self.of, rows, entries / scale).affine(scale, offset)
         return self._claimed(form, lo, hi, tolerance)
 
     def flag(self, holds: np.ndarray) -> Form:
-        usual, rows = _usual(holds)
+        # As `_usual` has it, so that both ways come to one dimension.
+        usual = 2 * int(np.count_nonzero(holds)) + bool(holds[0]) > len(holds)
+        (rows,) = (~holds if usual else holds).nonzero()
         rare = self.builder.embed_flag(self.of, rows) if len(rows) else ZERO
         return 1 - rare if usual else rare
 
@@ -110,17 +108,12 @@ class InputAxis(Axis):
 def _usual(function: np.ndarray) -> tuple[float, np.ndarray]:
     """The value of most entries, or else of the first, and the entries that have another."""
     known = function == function
-    count = np.count_nonzero(known)
-    if not count:
+    values = function[known]
+    if not len(values):
         return 0.0, np.zeros(0, int)
-    first = function[known.argmax()]
-    # An odd stride does not fall in step with the bits of a position.
-    sample = function[:: len(function) // _SAMPLED | 1].tolist()
-    middle = median_high([value for value in sample if value == value] or [first])
-    others = (function != middle) & known
-    if middle == first or 2 * np.count_nonzero(others) < count:
-        return float(middle), others.nonzero()[0]
-    return float(first), ((function != first) & known).nonzero()[0]
+    middle = np.partition(values, len(values) // 2)[len(values) // 2]
+    usual = middle if 2 * np.count_nonzero(values == middle) > len(values) else values[0]
+    return float(usual), ((function != usual) & known).nonzero()[0]
 
 
 @dataclass(eq=False)
@@ -187,7 +180,7 @@ class ScalarAxis(Axis):
         misfit = np.abs(slope * points + intercept - values).max()
         if misfit > tolerance:
             return None
-        line = self.form * float(slope) + float(intercept)
+        line = self.form.affine(float(slope), float(intercept))
         if misfit or not (line.exact and self.form.exact):
             # Large terms that cancel here may have hidden a misfit from float64.
             misfit += FLOAT64_ROUNDING * (abs(slope) * np.abs(points).max() + abs(intercept))

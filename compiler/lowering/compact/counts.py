@@ -14,8 +14,8 @@ The share is not exact in float32, so a whole result is then rounded.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -42,72 +42,84 @@ class CountAxis(Axis):
 
     def __post_init__(self) -> None:
         share = self.share
-        self._unit = cache(lambda k: share * -k + 1)
+        self._unit = cache(lambda k: share.affine(-k, 1))
+        # A function is often asked for both rounded and as it is.
+        self._nears: dict[tuple[bytes, int], Form] = {}
 
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         known = ~np.isnan(function)
         function = function[known][np.maximum(known.cumsum() - 1, 0)]
-        error = _error(_weights(function, 0))
-        if tolerance and error <= tolerance:
-            near = self._near(function)
+        ramps = _Ramps(function, 0, self.builder.length)
+        if tolerance and ramps.error <= tolerance:
+            near = self._near(ramps)
             if near.error <= tolerance:
                 return near
-        if are_whole(function) and error <= _ROUNDING_SLACK:
-            return self._exact(function)
+        if are_whole(function) and ramps.error <= _ROUNDING_SLACK:
+            return self._exact(ramps)
         # What rises by one at each change has small weights, and says where the function is.
         firsts = np.append(True, np.diff(function) != 0)
         remedy = "cap the count (ops.count) or use a shorter max_seq_len"
         limits.require(firsts.sum() - 1, limits.STEPS, "steps in one function", remedy)
-        steps = ScalarAxis(
-            self.builder, self._exact(firsts.cumsum() - 1.0), np.arange(firsts.sum())
-        )
+        changes = self._exact(replace(ramps, function=firsts.cumsum() - 1.0))
+        steps = ScalarAxis(self.builder, changes, np.arange(firsts.sum()))
         return steps.realize(function[firsts], tolerance)
 
-    def _near(self, function: np.ndarray, start: int = 0) -> Form:
-        weights = _weights(function, start)
-        pairs = enumerate(weights.tolist(), start + 1)
-        units = [(self._unit(k), weight) for k, weight in pairs if weight]
-        rise, error = function - function[0], _error(weights)
-        near = self.builder.rectify(units, *extremes(rise), Given.LISTED, error)
-        return self._tabulated(near + float(function[0]), function, start)
+    def _near(self, ramps: _Ramps) -> Form:
+        function, start = ramps.function, ramps.start
+        if (key := (function.tobytes(), start)) not in self._nears:
+            pairs = enumerate(ramps.weights.tolist(), start + 1)
+            units = [(self._unit(k), weight) for k, weight in pairs if weight]
+            rise = extremes(function - function[0])
+            near = self.builder.rectify(units, *rise, Given.LISTED, ramps.error)
+            self._nears[key] = self._tabulated(near + float(function[0]), ramps)
+        return self._nears[key]
 
-    def _exact(self, function: np.ndarray, start: int = 0) -> Form:
-        """A function whose sum would be too noisy to round is the sum of its two halves.
-
-        `function` begins at the count `start`, and is level on either side.
-        """
-        if _error(_weights(function, start)) <= _ROUNDING_SLACK:
-            whole = piecewise.rounded(self.builder, self._near(function, start))
+    def _exact(self, ramps: _Ramps) -> Form:
+        """A function whose sum would be too noisy to round is the sum of its two halves."""
+        function = ramps.function
+        if ramps.error <= _ROUNDING_SLACK:
+            whole = piecewise.rounded(self.builder, self._near(ramps))
         else:
             changes = np.flatnonzero(np.diff(function))
             if len(changes) == 1:
                 raise Inexact
             middle = int(changes[len(changes) // 2])
+            early = replace(ramps, function=np.append(function[: middle + 1], function[middle]))
+            late = _Ramps(function[middle:] - function[middle], ramps.start + middle, ramps.most)
             # The later half is the noisier, and so the one to be refused if either is.
-            late = self._exact(function[middle:] - function[middle], start + middle)
-            whole = late + self._exact(np.append(function[: middle + 1], function[middle]), start)
-        whole = self._tabulated(whole, function, start)
+            whole = self._exact(late) + self._exact(early)
+        whole = self._tabulated(whole, ramps)
         return self.builder.narrowed(whole, *extremes(function), Given.LISTED)
 
-    def _tabulated(self, form: Form, function: np.ndarray, start: int) -> Form:
-        fewest, most, values = runs(start + np.arange(len(function)), function)
-        fewest[0], most[-1] = 0, self.builder.length
-        # The share falls as the count rises.
-        stretches = (1 - SHARE_ERROR) / (most[::-1] + 1), (1 + SHARE_ERROR) / (fewest[::-1] + 1)
-        return self.builder.tabulated(form, self.share, *stretches, values[::-1], noisy=False)
+    def _tabulated(self, form: Form, ramps: _Ramps) -> Form:
+        return self.builder.tabulated(form, self.share, *ramps.by_share, noisy=False)
 
 
-def _weights(function: np.ndarray, start: int) -> np.ndarray:
-    """`w` such that f(c) = f(0) + the sum over k >= 1 of w[k - 1] * relu(1 - k / (c + 1)).
+@dataclass
+class _Ramps:
+    """A `function` that begins at the count `start`, and is level on either side up to `most`.
 
-    Those of an integer function are integers. The first `start` of them are zero, and left out.
+    f(c) = f(0) + the sum over k >= 1 of weights[k - 1] * relu(1 - k / (c + 1)). Those of an integer
+    function are integers. The first `start` of them are zero, and left out.
     """
-    scaled = np.zeros(len(function) + 1)
-    scaled[1:] = np.arange(start + 1, start + len(scaled)) * (function - function[0])
-    return piecewise.rises(piecewise.rises(scaled))
 
+    function: np.ndarray
+    start: int
+    most: int
 
-def _error(weights: np.ndarray) -> float:
-    """A unit lies in [0, 1], with the share's error and a few roundings. Each sum rounds again."""
-    size = np.abs(weights).sum()
-    return float(size * (SHARE_ERROR + (np.count_nonzero(weights) + 5) * ROUNDING))
+    def __post_init__(self) -> None:
+        function, start = self.function, self.start
+        scaled = np.zeros(len(function) + 1)
+        scaled[1:] = np.arange(start + 1, start + len(scaled)) * (function - function[0])
+        self.weights = piecewise.rises(piecewise.rises(scaled))
+        # A unit lies in [0, 1], with the share's error and a few roundings. Each sum rounds again.
+        roundings = int(np.count_nonzero(self.weights)) + 5
+        self.error = float(np.abs(self.weights).sum()) * (SHARE_ERROR + roundings * ROUNDING)
+
+    @cached_property
+    def by_share(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The least share, the greatest and the value of each run. Shares fall as counts rise."""
+        fewest, most, values = runs(self.start + np.arange(len(self.function)), self.function)
+        fewest[0], most[-1] = 0, self.most
+        least, greatest = (1 - SHARE_ERROR) / (most + 1), (1 + SHARE_ERROR) / (fewest + 1)
+        return least[::-1], greatest[::-1], values[::-1]
