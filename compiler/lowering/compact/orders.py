@@ -35,8 +35,9 @@ class Order(Selection):
         descending = comparison in (Comparison.GT, Comparison.GEQ)
         ranked = sorted({*keys.values, *queries.values}, reverse=descending)
         rank_of = {value: rank for rank, value in enumerate(ranked)}
-        self.key_ranks = np.array([rank_of[value] for value in keys.values])
-        self.query_ranks = np.array([rank_of[value] for value in queries.values])
+        self.key_ranks, self.query_ranks = (
+            np.fromiter(map(rank_of.__getitem__, table.values), int) for table in (keys, queries)
+        )
         self.ranks, self.pairs = len(ranked), len(keys) * len(queries)
         self.reflexive = keys is queries and not self.strict
         self._everything = False
@@ -54,10 +55,11 @@ class Order(Selection):
         if self._everything:
             return Match()
         # Queries that select the same keys share a level.
-        keys = np.unique(self.key_ranks)
-        selected = np.searchsorted(keys, self.query_ranks - self.strict, "right")
-        sizes, query_levels = np.unique(selected, return_inverse=True)
-        key_levels = np.searchsorted(sizes, np.searchsorted(keys, self.key_ranks), "right")
+        keys = _distinct(self.key_ranks)
+        selected = keys.searchsorted(self.query_ranks - self.strict, "right")
+        sizes = _distinct(selected)
+        query_levels = sizes.searchsorted(selected)
+        key_levels = sizes.searchsorted(keys.searchsorted(self.key_ranks), "right")
         return ordered(self.keys, key_levels, self.queries, query_levels)
 
     @property
@@ -105,7 +107,7 @@ class Order(Selection):
         assert isinstance(axis, PairAxis)
         ranks = self.key_ranks[self.keys.index].reshape(len(axis.left), len(axis.right))
         for grid, first, second in (ranks, axis.left, axis.right), (ranks.T, axis.right, axis.left):
-            high, low = np.divmod(grid, len(np.unique(grid[0])))
+            high, low = np.divmod(grid, len(_distinct(grid[0])))
             if (high == high[:, :1]).all() and (low == low[:1]).all():
                 return first.mapped(high[:, 0].tolist()), second.mapped(low[0].tolist())
         return None
@@ -129,6 +131,11 @@ def are_ordered(*tables: Table) -> bool:
         return True
     shapes = {_shape(value) for table in dict.fromkeys(tables) for value in table.values}
     return len(shapes) == 1 and None not in shapes
+
+
+def _distinct(ranks: np.ndarray) -> np.ndarray:
+    """`np.unique`, which takes several times as long."""
+    return np.bincount(ranks).nonzero()[0]
 
 
 def _shape(value: Any) -> Any:

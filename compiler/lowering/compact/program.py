@@ -31,9 +31,12 @@ def lower(graph: ProgramGraph, inputs: Inputs) -> Blueprint:
         with expressions.blaming(expr):
             needed += readable(values[id(expr)])
     needed += [form for form, _ in builder.guards]
-    needed += exposed(graph, values, Numbering(needed))
+    numbering = Numbering(needed)
+    needed += exposed(graph, values, numbering)
+    needed += [form for form, _ in builder.guards]
 
     # Nothing is built from here on.
-    numbering = Numbering([*needed, *(form for form, _ in builder.guards)])
+    if not all(map(numbering.covers, needed)):
+        numbering = Numbering(needed)
     listed = variables(graph, decoders(graph, values, numbering))
     return freeze(builder, numbering, readout.frozen(numbering), listed)
