@@ -10,7 +10,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
 from compiler.ir.blueprint import (
     Attended,
@@ -50,10 +49,10 @@ class Schedule:
 
 def schedule(blueprint: Blueprint) -> Schedule:
     scheduler = _Scheduler(blueprint)
-    size = cache(scheduler.padded_size)
-    stages = scheduler.shallowest(_CAPACITIES[0])
+    stages, size = scheduler.shallowest(_CAPACITIES[0]), scheduler.padded_size
     if scheduler.has_slack:
-        stages = min(stages, *map(scheduler.shallowest, _CAPACITIES[1:]), key=size)
+        others = map(scheduler.shallowest, _CAPACITIES[1:])
+        stages = min(dict.fromkeys([stages, *others]), key=size)
     if blueprint.encoding == "one-hot" and size(stages) > _LARGE:
         deeper = itertools.starmap(scheduler.narrowest, itertools.product((1, 2, 3), (1, 1.5, 2)))
         stages = min(stages, *deeper, key=size)

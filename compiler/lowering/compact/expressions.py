@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -193,7 +193,9 @@ class Expressions:
             return lower_select(keys.table, queries.table, predicate)
         keys, queries = self._without_none(keys), self._without_none(queries)
 
-        general = cache(lambda: lower_select(keys.table, queries.table, predicate))
+        def general() -> Selection:
+            return lower_select(keys.table, queries.table, predicate)
+
         by_position = builder.causal and keys is self._indices
         if predicate is Comparison.TRUE or (
             by_position and predicate is Comparison.LEQ and queries is keys
@@ -237,7 +239,7 @@ class Expressions:
                 choice, *flags = operands
                 chosen = branches.one_hot(choice, len(flags))
                 slots = [(bit, flag.number.form) for bit, flag in zip(chosen, flags, strict=True)]
-                expansion = cache(lambda: self._selector(expr))
+                expansion = partial(self._selector, expr)
                 return Special(builder, expansion, match=Match((*slots, (ONE, -ONE)), 1))
             case "first" | "last":
                 return self._extreme(operands[0], last=shorthand.operator == "last")

@@ -230,14 +230,18 @@ class Special(Selection):
         single: bool = False,
     ) -> None:
         super().__init__(builder)
-        self._general, self._match, self._own_head, self.single = general, match, head, single
+        self._make_general, self._match, self._own_head, self.single = general, match, head, single
+
+    @cached_property
+    def _general(self) -> Selection:
+        return self._make_general()
 
     def match(self, noise: float = 0) -> Match:
-        return self._match or self._general().match(noise)
+        return self._match or self._general.match(noise)
 
     @cached_property
     def relation(self) -> Relation:
-        return self._general().relation
+        return self._general.relation
 
     def _head(self) -> HeadDraft:
         return self._own_head or super()._head()

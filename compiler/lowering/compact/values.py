@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from compiler.frontend.arithmetic import FLOAT64_ROUNDING
+from compiler.frontend.interning import FEW
 from compiler.frontend.values import require_ordinary
 from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import Axis, ScalarAxis
@@ -287,10 +288,10 @@ def _digest(function: np.ndarray) -> bytes:
 
 
 def _all_differ(numbers: np.ndarray) -> bool:
-    if len(set(first := numbers[:8].tolist())) < len(first):
+    first = numbers[:FEW].tolist()
+    if len(set(first)) < len(first):
         return False
-    ordered = np.sort(numbers)
-    return bool((ordered[1:] > ordered[:-1]).all())
+    return len(numbers) <= FEW or bool((np.diff(np.sort(numbers)) > 0).all())
 
 
 def is_function(inputs: np.ndarray, outputs: np.ndarray) -> bool:

@@ -80,7 +80,9 @@ class SumAxis(ScalarAxis):
     def _realize(self, function: np.ndarray, tolerance: float) -> Form:
         known = ~np.isnan(function)
         points, values = self.points[known], function[known]
-        if tolerance and self._line(points, values, tolerance) is None:
+        if tolerance:
+            if (line := self._line(points, values, tolerance)) is not None:
+                return line
             with suppress(CompileError):
                 near = Form.sum(n.realize(n.values, tolerance) * sign for sign, n in self.terms)
                 sums = np.arange(near.lo, near.hi + 1)
