@@ -251,7 +251,7 @@ def workload() -> tuple[Path, Workload]:
     """DOCTOR with its long transcript if the reference data is there, and else the therapist."""
     if data := reference_folder():
         path, source = data / "scripts" / "doctor.txt", "doctor-long.jsonl"
-        recorded = [turn.user for turn in read_transcripts(data / "transcripts" / source)[0].turns]
+        recorded = read_transcripts(data / "transcripts" / source)[0].inputs
     else:
         path, source, recorded = bundled_scripts()["therapist"], "a generated conversation", []
     script = eliza.load_script(path)

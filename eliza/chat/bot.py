@@ -226,7 +226,10 @@ class Chat:
         """The answer to the input `text`. A turn that fails, or is interrupted, changes nothing."""
         before = len(self.generated)
         try:
-            return self._turn(self._prompt(text))
+            prompt = self._prompt(text)
+            written, reply = self._answer(prompt)
+            self.generated += [False] * len(prompt) + written
+            return reply
         except BaseException:
             self._undo_from(before)
             raise
@@ -254,13 +257,12 @@ class Chat:
             raise self._overflow(0)
         return prompt
 
-    def _turn(self, prompt: list[int]) -> str:
-        written, reply = self._answer(prompt)
-        self.generated += [False] * len(prompt) + written
-        return reply
-
     def _answer(self, prompt: list[int]) -> tuple[list[bool], str]:
         """Whether the model wrote each token that follows the prompt, and the reply."""
+        written = self._written(prompt)
+        return [True] * len(written), self.tokenizer.reply(written)
+
+    def _written(self, prompt: list[int]) -> list[int]:
         end, generate = self.tokenizer.end, self.executor.generate
         written = more = generate(prompt, end, _STRETCH)
         while written[-1:] != [end]:
@@ -272,7 +274,7 @@ class Chat:
                 raise InputError(f"the model did not end its reply; it wrote: {shown} ...")
             more = generate([], end, _STRETCH)
             written += more
-        return [True] * len(written), self.tokenizer.reply(written)
+        return written
 
     def _overflow(self, written: int) -> InputError:
         context = self.bot.model.weights.context
@@ -285,7 +287,9 @@ class Chat:
         )
 
 
-def all_replies(chat: Chat, texts: Sequence[str]) -> list[str]:
-    """The answers to several inputs, a little sooner for having tokenised them all first."""
-    with chat.transaction():
-        return [chat._turn(prompt) for prompt in [chat._prompt(text) for text in texts]]
+def all_replies(bot: Bot, texts: Sequence[str], engine: str) -> list[str]:
+    """A new chat's answers, a little sooner for taking each step for all the turns at once."""
+    chat = bot.chat(engine)
+    prompts = list(map(chat._prompt, texts))
+    written = list(map(chat._written, prompts))
+    return list(map(chat.tokenizer.reply, written))

@@ -29,7 +29,7 @@ class SavedChat:
     def __init__(self, chat: Talker, path: StrPath) -> None:
         self._chat, self._path = chat, Path(path)
         self._saved = self._content()
-        self.turns = list(_turns(self._saved, self._path)) if self._saved.strip() else []
+        self.turns = _turns(self._saved, self._path) if self._saved.strip() else []
         for number, turn in enumerate(self.turns, 1):
             try:
                 reply = chat.reply(turn.user)
@@ -59,7 +59,7 @@ class SavedChat:
         return read_text(self._path, MAX_TRANSCRIPT_BYTES) if self._path.exists() else ""
 
 
-def _turns(text: str, path: Path) -> tuple[Exchange, ...]:
+def _turns(text: str, path: Path) -> list[Exchange]:
     if FORMAT not in text[:64]:
         raise ValueError(f"{path}: not a saved chat; name another file")
     try:

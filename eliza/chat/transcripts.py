@@ -5,7 +5,7 @@ Each line is `{"script": "doctor.txt", "turns": [{"user": "...", "eliza": "..."}
 
 import json
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compiler.support.files import StrPath, read_text
 
@@ -24,8 +24,13 @@ class Transcript:
     """One conversation from its start. `script` is None where the line names none."""
 
     script: str | None
-    turns: tuple[Exchange, ...]
+    inputs: list[str]
+    replies: list[str]
     line: int
+
+    @property
+    def turns(self) -> list[Exchange]:
+        return list(map(Exchange, self.inputs, self.replies))
 
 
 def read_transcripts(path: StrPath) -> list[Transcript]:
@@ -59,9 +64,12 @@ def parse_transcript(text: str, line: int) -> Transcript:
     script = record.get("script")
     if not isinstance(script, str | None):
         raise ValueError('"script" must be the name of a script, in quotes')
-    for number, turn in enumerate(record["turns"], 1):
-        for speaker in Exchange._fields:
-            if not isinstance(turn, dict) or not isinstance(turn.get(speaker), str):
-                raise ValueError(f'turn {number} has no text under "{speaker}"')
-    turns = tuple(Exchange(turn["user"], turn["eliza"]) for turn in record["turns"])
-    return Transcript(script, turns, line)
+    return Transcript(script, _said(record["turns"], "user"), _said(record["turns"], "eliza"), line)
+
+
+def _said(turns: list[Any], speaker: str) -> list[str]:
+    texts: list[Any] = [turn.get(speaker) if isinstance(turn, dict) else None for turn in turns]
+    if set(map(type, texts)) != {str}:
+        number = next(n for n, text in enumerate(texts, 1) if not isinstance(text, str))
+        raise ValueError(f'turn {number} has no text under "{speaker}"')
+    return texts

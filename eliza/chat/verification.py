@@ -39,7 +39,7 @@ def first_disagreement(
     expected = [_reply(interpreter, text) for text in inputs]
     if expected == list(recorded or expected) and set(map(type, expected)) == {str}:
         with suppress(ValueError):
-            if all_replies(bot.chat(engine), inputs) == expected:
+            if all_replies(bot, inputs, engine) == expected:
                 return None
     # Some turn was refused, or differs if only in its spaces. So each is looked at.
     chat = bot.chat(engine)

@@ -99,8 +99,8 @@ def _conversations_to_verify(
         conversations: list[_Conversation] = []
         for transcript in read_transcripts(path):
             bot = bot_for(named or _script_beside(path, transcript.script))
-            inputs, recorded = zip(*transcript.turns, strict=True)
-            conversations.append((f"line {transcript.line}", bot, inputs, recorded))
+            where = f"line {transcript.line}"
+            conversations.append((where, bot, transcript.inputs, transcript.replies))
         yield str(path), conversations
     if not arguments.transcripts:
         for script in [named] if named else bundled_scripts():

@@ -205,7 +205,7 @@ def test_the_weights_agree_with_every_recorded_turn(reference_data):
     for path in sorted((reference_data / "eliza/transcripts").iterdir()):
         for transcript in read_transcripts(path):
             bot = reference_bot(reference_data / "eliza/scripts" / transcript.script)
-            assert first_disagreement(bot, *zip(*transcript.turns, strict=True)) is None
+            assert first_disagreement(bot, transcript.inputs, transcript.replies) is None
             turns += len(transcript.turns)
     assert turns == 5974
 

@@ -9,8 +9,8 @@ def test_reads_a_file_as_windows_saves_it(tmp_path):
     path = tmp_path / "t.jsonl"
     path.write_bytes(f'\ufeff{GOOD}\r\n\r\n{{"turns": [{{"user": "", "eliza": ""}}]}}'.encode())
     assert read_transcripts(path) == [
-        Transcript("a.txt", (("hé\u2028", "HI"),), line=1),
-        Transcript(None, (("", ""),), line=3),
+        Transcript("a.txt", ["hé\u2028"], ["HI"], line=1),
+        Transcript(None, [""], [""], line=3),
     ]
 
 
@@ -24,6 +24,7 @@ def test_reads_a_file_as_windows_saves_it(tmp_path):
         ('{"script": 1, "turns": [1]}', '"script" must be'),
         ('{"turns": ["hi"]}', 'turn 1 has no text under "user"'),
         ('{"turns": [{"user": "hi", "eliza": null}]}', 'turn 1 has no text under "eliza"'),
+        ('{"turns": [{"user": "a", "eliza": "B"}, {"user": "c"}]}', "turn 2 has no text under"),
     ],
     ids=lambda value: value[:20],
 )

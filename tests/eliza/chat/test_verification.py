@@ -12,16 +12,13 @@ INPUTS, REPLIES = ["my zebra", "hmm", "my okapi"], ["YOUR ZEBRA", "GO ON", "ABOU
 
 
 def test_all_replies_are_those_of_one_turn_after_another(small_bot):
-    at_once, one_by_one = small_bot.chat(), small_bot.chat()
-    assert all_replies(at_once, INPUTS) == list(map(one_by_one.reply, INPUTS)) == REPLIES
-    assert (at_once.tokens, at_once.generated) == (one_by_one.tokens, one_by_one.generated)
+    one_by_one = list(map(small_bot.chat().reply, INPUTS))
+    assert all_replies(small_bot, INPUTS, "sparse") == one_by_one == REPLIES
 
 
-def test_if_one_of_all_replies_fails_no_turn_is_taken(small_bot):
-    chat = small_bot.chat()
+def test_all_replies_fail_if_one_does(small_bot):
     with pytest.raises(InputError, match="did not halt"):
-        all_replies(chat, [*INPUTS, "loop"])
-    assert chat.tokens == ["<start>"]
+        all_replies(small_bot, [*INPUTS, "loop"], "sparse")
 
 
 @pytest.mark.parametrize("recorded", [None, ["YOUR ZEBRA", "GO ON", "OF OKAPI"]])
