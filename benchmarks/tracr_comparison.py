@@ -13,7 +13,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from multiprocessing.connection import Connection
 from random import Random
@@ -38,6 +38,8 @@ COMPARED = {"reverse": 32, "hist": 512, "sort": 16, "shuffle_dyck2": 16}
 GROWING, LENGTHS = "reverse", (8, 32, 64, 256, 1024)
 # tracr's default comes first. It scales some weights, and changes no size or time.
 EXACTNESSES = [10**power for power in (2, 4, 6, 8)]
+# On shared cores, one timing of a short compile can be off by half.
+RUNS, SHORT_SECONDS = 3, 1
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,21 @@ def measure(who: str, name: str, length: int, limit: int, results: Connection) -
 
 @cache
 def measured(who: str, name: str, length: int, limit: int) -> Measurement | None:
-    """None if the compiler ran out of time."""
+    """None if the compiler ran out of time. Short compiles have the least times of a few runs."""
     print(f"{who}: {name} at {length:,}", file=sys.stderr)
+    once = partial(measured_once, who, name, length, limit)
+    first = once()
+    if first is None or first.recompile_time > SHORT_SECONDS:
+        return first
+    runs = [first, *filter(None, (once() for _ in range(RUNS - 1)))]
+    return replace(
+        first,
+        compile_time=min(run.compile_time for run in runs),
+        recompile_time=min(run.recompile_time for run in runs),
+    )
+
+
+def measured_once(who: str, name: str, length: int, limit: int) -> Measurement | None:
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=measure, args=(who, name, length, limit, sender))

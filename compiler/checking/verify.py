@@ -122,7 +122,7 @@ class Verifier:
     def mismatches(
         self, inputs: Sequence[Tokens], with_twin: bool = False, paddings: Sequence[int] = PADDINGS
     ) -> Iterator[Mismatch]:
-        """Shortest first. Each input is run with each of the `paddings`, as far as there is room."""
+        """Shortest first. Each input is run with each of the `paddings`, or what fits of it."""
         weights, encoder = self.model.weights, self.model.input_encoder
         for length, group in itertools.groupby(sorted(inputs, key=len), key=len):
             room = weights.context - 1 - length if encoder.pad_token else 0
