@@ -57,7 +57,7 @@ def _describe_mean(
         known.least = 1 / (facts.length + 1)
     if value == Linear((facts.bos or -1,), (1,)) and scores.counts:
         known.share, known.lo, known.are_disjoint = True, known.least, cache(scores.are_disjoint)
-        known.values = lambda: 1 / np.arange(1.0, facts.length + 2)
+        known.values = lambda: 1 / np.arange(1.0 + scores.counts_itself, facts.length + 2)
     elif facts.whole(value) and scores.bos_stands_alone:
         known.fraction_under = source.head
         known.values = cache(partial(_fractions, *ends, default, facts.length))

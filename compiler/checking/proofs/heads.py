@@ -82,6 +82,12 @@ class Scores:
             return True
         return self._table is not None and self._table.max(initial=0) <= 0
 
+    @cached_property
+    def counts_itself(self) -> bool:
+        """For a head that `counts`, whether each position is among those that it selects."""
+        both = self._facts.cases([form for slot in self._slots for form in slot], self._guards)
+        return both is not None and not (both.values[:, ::2] * both.values[:, 1::2]).sum(1).any()
+
     def _ranks(self, heads: Sequence[int]) -> bool:
         """Whether the counts of these heads add up to a different sum at each position.
 

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from compiler.ir.blueprint import next_attention
 from compiler.ir.claims import Given
 from compiler.lowering.builder import Builder, merged_slots
 from compiler.lowering.compact.axes import ScalarAxis
@@ -46,6 +47,10 @@ class Match:
 
     def __add__(self, other: Match) -> Match:
         return Match(self.slots + other.slots, self.magnitude + other.magnitude)
+
+    def time(self) -> int:
+        """The earliest at which a head can score it."""
+        return next_attention(max(form.time for slot in self.slots for form in slot))
 
     def merged(self) -> Match:
         return Match(merged_slots(self.slots), 2 * self.magnitude)
@@ -131,11 +136,16 @@ def parabola(
     """The same selector as -(q - k)**2, in two functions of each side however many bits there are.
 
     Each of 2qk, k**2 and q**2 may add to the `noise`, and 2qk does so through both its factors.
+    That leaves them less than a bit may have. So if an MLP had to make one exactly, bits may be
+    ready sooner, and are then taken instead.
     """
     count, share = int(codes.max()) + 1, noise / 4
     k, q = keys.realize(codes, share / (2 * count)), queries.realize(wanted, share / (2 * count))
-    squares = (ONE, -keys.realize(codes**2, share)), (-queries.realize(wanted**2, share), ONE)
-    return Match(((q, k * 2), *squares), 4 * count**2)
+    kk, qq = keys.realize(codes**2, share), queries.realize(wanted**2, share)
+    curve = Match(((q, k * 2), (ONE, -kk), (-qq, ONE)), 4 * count**2)
+    if all(x.time <= xx.time and not (xx.time and xx.exact) for x, xx in ((k, kk), (q, qq))):
+        return curve
+    return min(curve, equal_codes(keys, codes, queries, wanted, noise), key=Match.time)
 
 
 def _product(builder: Builder, x: Form, y: Form) -> Form:

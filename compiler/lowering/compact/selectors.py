@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from compiler.lowering.compact.pairs import distinct_rows
 from compiler.lowering.compact.values import Table
 from compiler.lowering.forms import ONE, ZERO, Form, HeadDraft
 from compiler.support import limits
+from compiler.support.errors import CompileError
 
 # The most that inexact features may add to a score, where one position at most is selected.
 _SCORE_NOISE = 1 / 16
@@ -203,9 +205,11 @@ class Equality(Selection):
         return equal_codes(self.keys, self.keys.values.codes, self.queries, self._wanted, noise)
 
     def aligned(self, noise: float = 0) -> Match:
-        if not (noise and _FEW_CODES < len(self.keys) <= thresholds.PARABOLA_CODES):
-            return self.match(noise)
-        return parabola(self.keys, self.keys.values.codes, self.queries, self._wanted, noise)
+        if noise and _FEW_CODES < len(self.keys) <= thresholds.PARABOLA_CODES:
+            codes = self.keys.values.codes
+            with suppress(CompileError):
+                return parabola(self.keys, codes, self.queries, self._wanted, noise)
+        return self.match(noise)
 
     @property
     def _wanted(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from benchmarks.edits import edited, numpy_parameters, outputs
 from compiler import driver, ops
 from compiler.backend.emit import emit
 from compiler.backend.schedule import schedule
+from compiler.checking.proofs.prover import Prover
 from compiler.cli import main
 from compiler.ir.claims import Steps
 from compiler.ir.printer import printed
@@ -158,6 +159,23 @@ def test_a_head_that_may_select_several_is_not_taken_for_a_copy(key, monkeypatch
     monkeypatch.setattr("compiler.lowering.compact.facts.distinct", lambda *_: True)
     fetched = Aggregate(Select(key, indices, Comparison.EQ), indices, 0)
     assert not passes(compiler.compile_rasp_to_model(fetched, range(3), 4))
+
+
+@pytest.mark.parametrize(("comparison", "itself"), [(Comparison.LT, False), (Comparison.LEQ, True)])
+def test_a_count_is_known_to_include_its_own_position_only_if_it_does(comparison, itself):
+    model = compiler.compile_rasp_to_model(
+        SelectorWidth(Select(tokens, tokens, comparison)), range(3), 4
+    )
+    prover = Prover(model.blueprint, model.weights.key_size, thorough=True)
+    assert all(finding.proved for finding in prover.findings())
+    assert [scores.counts_itself for scores in prover._scores.values()] == [itself]
+
+
+def test_ranks_that_count_from_one_are_proved_to_differ():
+    key = rasp.SequenceMap(lambda token, place: 8 * token + place, tokens, indices)
+    rank = SelectorWidth(Select(key, key, Comparison.LEQ))
+    fetched = Aggregate(Select(rank, indices, Comparison.EQ), tokens)
+    assert passes(compiler.compile_rasp_to_model(fetched, range(12), 8))
 
 
 def dead_branch(monkeypatch):

@@ -44,3 +44,12 @@ def test_a_parabola_selects_nothing_for_a_query_that_no_key_equals():
     found = rasp.Aggregate(rasp.Select(rasp.indices, wanted, rasp.Comparison.EQ), rasp.tokens)
     model = compiler.compile_rasp_to_model(found, set("abcde"), 8)
     assert model.apply(["compiler_bos", *"abcde"]).decoded[1:] == [None, None, "c", None, None]
+
+
+def test_bits_are_kept_where_a_parabola_would_wait_for_a_rounded_count(monkeypatch):
+    count = rasp.SelectorWidth(rasp.Select(rasp.tokens, rasp.tokens, rasp.Comparison.EQ))
+    found = rasp.Aggregate(rasp.Select(rasp.indices, count, rasp.Comparison.EQ), rasp.tokens)
+    program = compiler.Program(found, "abc", 24)
+    layers = len(program.compile().weights.layers)
+    monkeypatch.setattr(thresholds, "PARABOLA_CODES", 0)
+    assert layers == len(program.compile().weights.layers)
