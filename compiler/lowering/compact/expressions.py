@@ -206,7 +206,7 @@ class Expressions:
         if predicate is Comparison.EQ and by_position and queries.kind is int:
             with suppress(CompileError):
                 head = pointers.position_head(builder, self._index, queries.number.form)
-                # Bits of a small embedded query cost no layers, where the pointer takes one.
+                # Functions of an embedded query cost no layers, where the pointer takes one.
                 if not (isinstance(queries, Table) and queries.axis.free):
                     return Special(builder, general, head=head, single=True)
         if predicate is Comparison.EQ and keys is queries and id(expr.keys) in self._rising:
