@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import filterfalse
 from operator import itemgetter
-from typing import Any
 
 from tracr.rasp import rasp
 
@@ -43,19 +42,18 @@ class Numbering:
             pending += unseen
         self.drafts = sorted(live, key=lambda draft: (draft.time > 0, draft.id))
         self._number = {draft: number for number, draft in enumerate(self.drafts, 1)}
-        self._numbered: dict[Hashable, tuple[tuple[Any, ...], ...]] = {}
+        self._numbered: dict[Hashable, Linear] = {}
 
     def covers(self, form: Form) -> bool:
         return self._number.keys() >= form.terms.keys()
 
     def linear(self, form: Form) -> Linear:
-        if (varying := self._numbered.get(key := form.terms.key)) is None:
-            terms = sorted([(self._number[d], float(weight)) for d, weight in key])
-            varying = self._numbered[key] = (*zip(*terms, strict=True),) or ((), ())
-        dimensions, weights = varying
+        if (varying := self._numbered.get(form.terms.key)) is None:
+            terms = sorted([(self._number[d], float(weight)) for d, weight in form.terms.items()])
+            varying = self._numbered[form.terms.key] = Linear(*zip(*terms, strict=True))
         if not form.const:
-            return Linear(dimensions, weights)
-        return Linear((ONE, *dimensions), (float(form.const), *weights))
+            return varying
+        return Linear((ONE, *varying.dimensions), (float(form.const), *varying.weights))
 
 
 def variables(graph: ProgramGraph, decoders: Mapping[int, Decoder | None]) -> list[Variable]:
