@@ -64,12 +64,14 @@ def parse_transcript(text: str, line: int) -> Transcript:
     script = record.get("script")
     if not isinstance(script, str | None):
         raise ValueError('"script" must be the name of a script, in quotes')
-    return Transcript(script, _said(record["turns"], "user"), _said(record["turns"], "eliza"), line)
+    inputs, replies = (_said(record["turns"], speaker) for speaker in Exchange._fields)
+    if {*map(type, inputs), *map(type, replies)} != {str}:
+        for number, texts in enumerate(zip(inputs, replies, strict=True), 1):
+            for speaker, said in zip(Exchange._fields, texts, strict=True):
+                if not isinstance(said, str):
+                    raise ValueError(f'turn {number} has no text under "{speaker}"')
+    return Transcript(script, inputs, replies, line)
 
 
-def _said(turns: list[Any], speaker: str) -> list[str]:
-    texts: list[Any] = [turn.get(speaker) if isinstance(turn, dict) else None for turn in turns]
-    if set(map(type, texts)) != {str}:
-        number = next(n for n, text in enumerate(texts, 1) if not isinstance(text, str))
-        raise ValueError(f'turn {number} has no text under "{speaker}"')
-    return texts
+def _said(turns: list[Any], speaker: str) -> list[Any]:
+    return [turn.get(speaker) if isinstance(turn, dict) else None for turn in turns]

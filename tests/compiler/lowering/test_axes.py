@@ -7,7 +7,7 @@ from compiler.lowering.builder import Builder
 from compiler.lowering.compact.axes import InputAxis
 
 
-# Every third entry is sampled, and those mislead.
+# A long function whose first entry is not the usual one.
 @example([place % 3 > 0 for place in range(129)])
 @given(st.lists(st.booleans(), min_size=1, max_size=9))
 def test_a_flag_is_the_form_that_its_numbers_give_and_shares_their_dimension(holds):

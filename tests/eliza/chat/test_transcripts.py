@@ -25,6 +25,7 @@ def test_reads_a_file_as_windows_saves_it(tmp_path):
         ('{"turns": ["hi"]}', 'turn 1 has no text under "user"'),
         ('{"turns": [{"user": "hi", "eliza": null}]}', 'turn 1 has no text under "eliza"'),
         ('{"turns": [{"user": "a", "eliza": "B"}, {"user": "c"}]}', "turn 2 has no text under"),
+        ('{"turns": [{"user": "a"}, {"eliza": "B"}]}', 'turn 1 has no text under "eliza"'),
     ],
     ids=lambda value: value[:20],
 )
